@@ -1,0 +1,37 @@
+"""Run the two nodes on a simulated drive, over DDS on this machine only."""
+
+import tempfile
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, default=Path("out/demo"), help="for the report")
+
+
+def run(arguments: Namespace) -> None:
+    from geoseg_ros.config import Config
+    from geoseg_ros.nodes.rig import count_live
+    from geoseg_ros.replay.bag import Bag
+    from geoseg_ros.replay.report import write_report
+    from geoseg_ros.replay.run import Replay
+    from geoseg_ros.replay.topics import Topics
+    from geoseg_ros.replay.truth import Truth
+    from geoseg_ros.simulation.drive import Conditions, Drive
+    from geoseg_ros.simulation.export import export_bag
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print("Rendering a simulated drive with a camera in the right mirror ...", flush=True)
+        drive, folder = Drive.random(120, Conditions(seed=0)), Path(scratch)
+        export_bag(drive, folder)
+        print("Playing it to segmentation_node and parking_node over DDS ...", flush=True)
+        mount = {"camera_position": drive.camera.position, "camera_orientation": drive.camera.orientation}
+        free, parked = count_live(Bag(folder / "bag"), mount)
+        replay, truth = Replay(folder / "bag", Config(), Topics()), Truth.load(folder / "truth.json")
+        replay.run()
+        write_report(replay, replay.score(truth), True, arguments.output / "report.html")
+
+    print(f"\nSimulated drive, {drive.street.length:.0f} m   nodes  replay   truth")
+    print(f"free spaces            {free:8}{replay.tracker.free_count:8}{truth.free_count:8}")
+    print(f"parked vehicles        {parked:8}{replay.tracker.parked_count:8}{truth.parked_count:8}")
+    print(f"\nreport: {arguments.output / 'report.html'}")

@@ -1,0 +1,64 @@
+"""Reading what users write, writing results whole, and finding what the package ships."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from geoseg_ros.errors import InputError
+
+T = TypeVar("T")
+
+
+def shipped(name: str) -> Path:
+    """A file of the package's `models`, `config` or `launch` folder, in a checkout or an installation."""
+    homes = (home for up in Path(__file__).parents for home in (up / "share/geoseg_ros", up))
+    return next(home for home in homes if (home / "package.xml").is_file()) / name
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+
+
+def validated(kind: type[T], data: Any, source: object) -> T:
+    """`data` as a `kind`, or an error that names `source` and each wrong field."""
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, problem['loc'])) or 'contents'}: "
+            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()[:5]
+        ]
+        raise InputError(f"{source}: {'; '.join(problems)}") from None
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,1 @@
+"""Camera models, poses and the ground plane."""

@@ -1,0 +1,88 @@
+"""Slots, sections and evidence as messages for RViz."""
+
+import numpy as np
+from geometry_msgs.msg import Point
+from geometry_msgs.msg import Pose as PoseMessage
+from visualization_msgs.msg import Marker
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.messages import fields
+from geoseg_ros.messages.fields import Fields
+from geoseg_ros.nodes.runtime import filled
+from geoseg_ros.parking import evidence
+from geoseg_ros.parking.sections import State, points_out
+from geoseg_ros.parking.slots import Slot
+
+COLOURS = {
+    State.UNKNOWN: (0.65, 0.68, 0.72),
+    State.FREE: (0.1, 0.75, 0.3),
+    State.NOT_FREE: (0.95, 0.7, 0.1),
+    State.PARKED_CAR: (0.85, 0.2, 0.15),
+}
+DRAWN_SECTIONS = 300
+GRID_CELLS = 360  # a side
+OCCUPANCY = {evidence.UNSEEN: -1, evidence.IS_ROAD: 0, evidence.WAS_COVERED: 0, evidence.IS_PAVEMENT: 50}
+
+
+def _marker(head: Fields, group: str, number: int, shape: int, colour: tuple[float, ...], **rest: object) -> Marker:
+    return filled(Marker(ns=group, id=number, type=shape), {"header": head, "color": dict(zip("rgba", colour)), **rest})
+
+
+class SlotMarkers:
+    """A box and a length for each slot. It remembers what it drew, to delete what has gone."""
+
+    def __init__(self) -> None:
+        self._drawn: set[tuple[str, int]] = set()
+
+    def __call__(self, head: Fields, slots: list[Slot]) -> Fields:
+        markers = []
+        for slot in slots:
+            state, height = (State.FREE, 0.05) if slot.free else (State.PARKED_CAR, 1.4)
+            box = {"pose": fields.pose(slot.pose, height / 2), "scale": fields.xyzw(slot.length, slot.depth, height)}
+            text = f"{slot.length:.1f}m" + f"\n{slot.capacity}P" * slot.free
+            label = {"pose": fields.pose(slot.pose, height + 0.7), "scale": {"z": 0.6}, "text": text}
+            markers.append(_marker(head, "slots", slot.id, Marker.CUBE, (*COLOURS[state], 0.6), **box))
+            markers.append(_marker(head, "lengths", slot.id, Marker.TEXT_VIEW_FACING, (1.0,) * 4, **label))
+        drawn = {(marker.ns, marker.id) for marker in markers}
+        gone = [_marker(head, *key, Marker.CUBE, (), action=Marker.DELETE) for key in self._drawn - drawn]
+        self._drawn = drawn
+        return {"markers": gone + markers}
+
+
+def section_markers(head: Fields, sections: Array, to_odom: Pose, width: float) -> Fields:
+    """For each state, lines from our flank to the border."""
+    markers, recent = [], sections[-DRAWN_SECTIONS:]
+    for state, colour in COLOURS.items():
+        own = recent[recent["state"] == state]
+        ends = np.hstack([points_out(own, 0.0), points_out(own, np.maximum(own["border"], 0.1))]).reshape(-1, 2)
+        lines = {
+            "pose": fields.pose(to_odom),
+            "scale": {"x": 0.8 * width},
+            "points": [Point(x=x, y=y) for x, y in ends.tolist()],
+        }
+        action = Marker.ADD if len(own) else Marker.DELETE
+        markers.append(_marker(head, state.name.lower(), 0, Marker.LINE_LIST, (*colour, 0.8), action=action, **lines))
+    return {"markers": markers}
+
+
+def free_poses(head: Fields, slots: list[Slot]) -> Fields:
+    """The centre of each space."""
+    poses = [s.pose @ Pose(s.length * ((k + 0.5) / s.capacity - 0.5)) for s in slots for k in range(s.capacity)]
+    return {"header": head, "poses": [filled(PoseMessage(), fields.pose(pose)) for pose in poses]}
+
+
+def occupancy(head: Fields, grid: evidence.EvidenceGrid, centre: Pose, to_odom: Pose) -> Fields:
+    """Road is 0, pavement 50, vehicles and obstacles 100, and unseen ground -1."""
+    cell = evidence.CELL
+    corner = cell * (np.floor(np.array(centre[:2]) / cell) - GRID_CELLS // 2)
+    starts = corner + cell / 2 + np.outer(np.arange(GRID_CELLS), (0, cell))
+    verdicts, _ = grid.along(starts, np.tile((cell, 0.0), (GRID_CELLS, 1)), GRID_CELLS)
+    values = np.array([OCCUPANCY.get(verdict, 100) for verdict in range(256)], np.int8)[verdicts]
+    info = {
+        "resolution": cell,
+        "width": GRID_CELLS,
+        "height": GRID_CELLS,
+        "origin": fields.pose(to_odom @ Pose(*corner)),
+    }
+    return {"header": head, "info": info, "data": values.ravel()}

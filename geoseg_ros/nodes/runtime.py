@@ -1,0 +1,81 @@
+"""Starting and stopping rclpy, and making its messages."""
+
+import array
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import rclpy
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from geoseg_ros.errors import InputError
+from geoseg_ros.files import shipped
+from geoseg_ros.messages import Message
+from geoseg_ros.messages.fields import Fields
+
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+
+
+def latched(depth: int = 1) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@contextmanager
+def ros_session(arguments: list[str]) -> Iterator[None]:
+    """Ctrl-C ends the block quietly."""
+    os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)  # ROS from wheels, with nothing sourced
+    if not os.environ.keys() & PROFILE_VARIABLES and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(shipped("config/fastdds.xml"))))
+    try:
+        rclpy.init(args=arguments)
+    except RuntimeError as error:
+        raise InputError(f"ROS refused its arguments: {' '.join(str(error).split())}") from None
+    try:
+        yield
+    except (KeyboardInterrupt, ExternalShutdownException):
+        pass
+    except RuntimeError:
+        if rclpy.ok():  # else a signal ended the context under a call into it
+            raise
+    finally:
+        with suppress(KeyboardInterrupt):
+            rclpy.try_shutdown()
+
+
+def run_node(make: Callable[[], Node]) -> int:
+    cv2.setNumThreads(1)
+    try:
+        with ros_session(sys.argv):
+            rclpy.spin(make())
+    except InputError as error:
+        print(f"{Path(sys.argv[0]).name}: error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def message_type(kind: str) -> Any:
+    """The class of a name like `nav_msgs/msg/Odometry`, or None if its package is not installed."""
+    module, _, name = kind.replace("/", ".").rpartition(".")
+    try:
+        return getattr(import_module(module), name, None)
+    except ImportError:
+        return None
+
+
+def filled(message: Message, fields: Fields) -> Message:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            filled(getattr(message, name), value)
+        elif isinstance(value, np.ndarray) and isinstance(getattr(message, name), array.array):
+            setattr(message, name, array.array(value.dtype.char, value.tobytes()))  # bytes would be checked one by one
+        else:
+            setattr(message, name, value)
+    return message

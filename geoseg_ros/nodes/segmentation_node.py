@@ -1,0 +1,83 @@
+"""A rectified image and its depth in, parking classes out."""
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from stereo_msgs.msg import DisparityImage
+
+from geoseg_ros.messages import fields, stamp_of
+from geoseg_ros.messages.fields import Fields
+from geoseg_ros.messages.frames import depth_of, parking_segmenter
+from geoseg_ros.messages.images import to_bgr, to_millimetres
+from geoseg_ros.messages.pairing import Pair
+from geoseg_ros.nodes.camera_node import CameraNode
+from geoseg_ros.nodes.runtime import run_node
+from geoseg_ros.pictures import overlay
+from geoseg_ros.segmentation.frame import Frame
+from geoseg_ros.segmentation.segmenter import Segmentation, at_working_size
+
+POINT_FIELDS = [
+    *(
+        PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1)
+        for i, name in enumerate(("x", "y", "z", "rgb"))
+    ),
+    PointField(name="label", offset=16, datatype=PointField.UINT32, count=1),
+]
+
+
+class SegmentationNode(CameraNode):
+    def __init__(self) -> None:
+        super().__init__("segmentation_node", needs=("camera/image_rect",))
+        self._segmenter = parking_segmenter(self.config)
+        self._segmenter.warm_up()
+        self._labels, self._depth, self._confidence, self._overlay = (
+            self.output(Image, f"segmentation/{name}") for name in ("labels", "depth", "confidence", "overlay")
+        )
+        self._info = self.output(CameraInfo, "segmentation/camera_info")
+        self._points = self.output(PointCloud2, "segmentation/points")
+        self.listen(
+            "camera/image_rect", "camera/camera_info", {"camera/disparity": DisparityImage, "camera/depth": Image}
+        )
+
+    def on_pair(self, pair: Pair) -> None:
+        with self.timed_frame():
+            image, depth, camera = to_bgr(pair.picture, self.config.bit_depth), None, None
+            shape = image.shape[0], image.shape[1]
+            with self.surviving("geometry"):
+                camera = self.calibration.camera(shape)
+                depth = depth_of(pair, shape)
+            frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
+            self._publish(pair, shape, frame, self._segmenter.segment(frame))
+
+    def _publish(self, pair: Pair, shape: tuple[int, int], frame: Frame, result: Segmentation) -> None:
+        head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)
+        with self.surviving("geometry"):
+            self._info.send(self.calibration.resized_info(stamp_of(pair.picture), shape, frame.shape))
+        depth = np.zeros(frame.shape, np.uint16) if frame.depth is None else to_millimetres(frame.depth)
+        self._depth.send(fields.image(head, depth, "16UC1"))
+        self._labels.send(fields.image(head, result.labels, "mono8"))
+        if self._confidence.is_read:
+            self._confidence.send(fields.image(head, (255 * result.confidence + 0.5).astype(np.uint8), "mono8"))
+        if self._overlay.is_read:
+            self._overlay.send(fields.image(head, overlay(frame.image, result.labels), "bgr8"))
+        if self._points.is_read and frame.depth is not None:
+            self._points.send(self._cloud(head, frame, result))
+
+    def _cloud(self, head: Fields, frame: Frame, result: Segmentation) -> Fields:
+        """In the header's frame, with a point for each label: NaN where depth is unknown."""
+        assert frame.camera is not None and frame.depth is not None
+        rows, columns = frame.shape
+        points = np.zeros((rows, columns, 5), np.float32)
+        rays = frame.camera.rays(frame.shape) @ frame.camera.rotation @ self.calibration.rectification
+        points[..., :3] = rays * frame.depth[..., None]
+        raw = points.view(np.uint8)
+        raw[..., 12:15], raw[..., 16] = overlay(frame.image, result.labels), result.labels
+        layout = {"height": rows, "width": columns, "fields": POINT_FIELDS, "point_step": 20, "row_step": 20 * columns}
+        return {"header": head, **layout, "data": raw.ravel()}
+
+
+def main() -> int:
+    return run_node(SegmentationNode)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

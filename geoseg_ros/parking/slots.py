@@ -1,0 +1,51 @@
+"""Parked vehicles and free stretches, as users get them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.settings import Layout
+from geoseg_ros.parking.spans import Span
+
+
+class Slot(NamedTuple):
+    id: int
+    pose: Pose  # of its centre, heading the way that we drove
+    length: float  # along the street
+    depth: float  # across it
+    capacity: int  # the spaces in it; 0 for a parked vehicle
+    confidence: float
+
+    @property
+    def free(self) -> bool:
+        return self.capacity > 0
+
+    @property
+    def kind(self) -> str:
+        return "free" if self.free else "parked"
+
+    def corners(self) -> Array:
+        """Rows of x and y, anticlockwise."""
+        signs = ((1, 1), (-1, 1), (-1, -1), (1, -1))
+        return np.array([(self.pose @ Pose(x * self.length / 2, y * self.depth / 2))[:2] for x, y in signs])
+
+    def overlaps(self, other: "Slot") -> bool:
+        offset = self.pose.inverse @ other.pose
+        return abs(offset.x) < (self.length + other.length) / 2 - 0.5 and abs(offset.y) < self.depth
+
+
+def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:
+    own = sections[span.start : span.stop]
+    border = sorted(own["border"].tolist())[len(own) // 2]
+    depth = min(border, layout.vehicle_depth + 0.3) if span.free else layout.vehicle_depth
+    out = border - depth / 2 if span.free else border + depth / 2
+    before, after = (
+        Pose(x + out * out_x, y + out * out_y, yaw)
+        for x, y, yaw, out_x, out_y, *_ in own[[(len(own) - 1) // 2, len(own) // 2]].tolist()
+    )
+    capacity = int(span.length / layout.space_length) if span.free else 0
+    return Slot(
+        slot_id, before.towards(after, 0.5), float(span.length), depth, capacity, float(own["confidence"].mean())
+    )

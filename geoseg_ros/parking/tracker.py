@@ -1,0 +1,118 @@
+"""The parking stage: labelled views and poses in, slots and counts out."""
+
+import itertools
+
+import numpy as np
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Camera, Side, aimed
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.evidence import EvidenceGrid
+from geoseg_ros.parking.pacing import PaceDetector
+from geoseg_ros.parking.path import Path
+from geoseg_ros.parking.sections import SECTION
+from geoseg_ros.parking.settings import ParkingSettings
+from geoseg_ros.parking.slots import Slot, slot_of
+from geoseg_ros.parking.spans import LONGEST_STRETCH, Span, find_spans
+from geoseg_ros.parking.view import View
+
+NEW_VIEWPOINT = 0.15  # metres; a view from nearer to the last one would only repeat its mistakes
+VEHICLE_AHEAD = 8.0  # metres of sections behind our first sight of a pacing vehicle that it may cover
+
+
+class ParkingTracker:
+    """`closed` slots are final. `open` ones are near us, and are found again from every view."""
+
+    def __init__(self, settings: ParkingSettings) -> None:
+        self.settings = settings
+        self.closed: list[Slot] = []
+        self.open: list[Slot] = []
+        self.path: Path | None = None
+        self.side: Side = "right"
+        self._layout, self.grid, self._pace = settings.layout, EvidenceGrid(), PaceDetector()
+        self._pose = Pose()
+        self._ids = itertools.count(1)
+        self._spans: dict[int, Span] = {}  # of the open slots, by id
+        self._open_from = 0  # the first section that no closed slot has dealt with
+        self._from_other_paths: list[Slot] = []
+        self._closed_spaces = self._closed_vehicles = 0
+
+    @property
+    def slots(self) -> list[Slot]:
+        return self.closed + self.open
+
+    @property
+    def free_count(self) -> int:
+        return self._closed_spaces + sum(slot.capacity for slot in self.open)
+
+    @property
+    def parked_count(self) -> int:
+        return self._closed_vehicles + sum(not slot.free for slot in self.open)
+
+    @property
+    def sections(self) -> Array:
+        return self.path.sections if self.path else np.empty(0, SECTION)
+
+    def update(self, view: View, pose: Pose) -> None:
+        """Add a view taken with `base_link` at `pose`."""
+        travelled = self._pose.distance(pose) if self.path else 0.0
+        if self.path and travelled < NEW_VIEWPOINT:
+            return
+        if self.path is None or not self.path.follow(pose):
+            self.path = self._new_path(view.camera, pose)
+        self._pose = pose
+        self.grid.add(view, pose)
+        if paced := self._pace.paced_for(view.labels, travelled):
+            self.path.mark_paced(paced + VEHICLE_AHEAD)
+        self.path.read(self.grid, pose)
+        self._find_slots(self.path)
+
+    def _new_path(self, camera: Camera, pose: Pose) -> Path:
+        backwards = self.path is not None and (self._pose.inverse @ pose).x < 0
+        for slot in self.open:
+            self._close(slot)
+        self.open, self._spans, self._open_from, self._from_other_paths = [], {}, 0, self.closed[-20:]
+        self.side = camera.side if self.settings.side == "auto" else self.settings.side
+        return Path(pose, backwards, self.settings.vehicle_width / (2 if self.side == "left" else -2), self.settings)
+
+    def _find_slots(self, path: Path) -> None:
+        width = self.settings.section_width
+        origin = max(self._open_from, path.first)
+        window = path.sections[origin - path.first :]
+        earlier, self._spans, self.open = self._spans, {}, []
+        final = path.final - round(2 / width)  # a margin, since spans join across short gaps
+        for span in find_spans(window, self._layout, width):
+            numbered = span._replace(start=origin + span.start, stop=origin + span.stop)
+            slot = slot_of(span, window, self._layout, self._id_for(numbered, earlier))
+            if any(slot.free == other.free and slot.overlaps(other) for other in self._from_other_paths):
+                continue
+            if not self.open and min(origin + span.settled, numbered.stop + LONGEST_STRETCH / width) < final:
+                self._close(slot)
+                self._open_from = numbered.stop
+            else:
+                self.open.append(slot)
+                self._spans[slot.id] = numbered
+        too_short_so_far = final - round(max(self._layout.space_length, self._layout.longest_vehicle) / width)
+        self._open_from = max(self._open_from, min([too_short_so_far, *(span.start for span in self._spans.values())]))
+
+    def _id_for(self, span: Span, earlier: dict[int, Span]) -> int:
+        """The id of the earlier span that this one continues, which is then taken, or else a new one."""
+        for slot_id, other in earlier.items():
+            shared = min(span.stop, other.stop) - max(span.start, other.start)
+            if other.free == span.free and 2 * shared > min(span.stop - span.start, other.stop - other.start):
+                del earlier[slot_id]
+                return slot_id
+        return next(self._ids)
+
+    def _close(self, slot: Slot) -> None:
+        self.closed.append(slot)
+        self._closed_spaces += slot.capacity
+        self._closed_vehicles += not slot.free
+
+
+def warm_up() -> None:
+    """Compile or load every kernel now, so that the first real frame does not wait."""
+    camera = Camera(4, 4, 4, 4, (0, 0, 1), aimed(0, 0))
+    ParkingTracker(ParkingSettings()).update(
+        View(np.zeros((8, 8), np.uint8), np.ones((8, 8), np.float32), camera), Pose()
+    )

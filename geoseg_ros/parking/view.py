@@ -1,0 +1,53 @@
+"""What the parking stage is given for each frame, and the ground that it shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.classes import ROAD
+from geoseg_ros.geometry.camera import Camera
+
+STEEPEST = 0.08  # a fitted ground plane that tilts more than this is not believed
+
+
+class View(NamedTuple):
+    labels: Array  # parking classes, 8 bits
+    depth: Array | None  # float32 metres at the labels' size, NaN where unknown
+    camera: Camera
+
+    @classmethod
+    def of(cls, labels: Array, depth: Array | None, camera: Camera) -> "View":
+        """Depth that is nowhere known is no depth."""
+        return cls(labels, None if depth is None or np.isnan(depth).all() else depth, camera)
+
+    def ground(self) -> Array:
+        """The 4x4 shear that puts z = 0 of `base_link` on the road as measured, so that body sway does not count."""
+        shear = np.eye(4)
+        if self.depth is not None:
+            camera = self.camera
+            to_rays = camera.rotation @ np.linalg.inv(camera.matrix)
+            for tolerance in (1.0, 0.3):
+                normal = _road_moments(self.labels, self.depth, to_rays, np.array(camera.position), shear[2], tolerance)
+                plane = np.linalg.solve(normal[:, :3] + np.diag([4, 4, 2]), normal[:, 3])  # pulled towards level
+                if np.hypot(*plane[:2]) < STEEPEST:
+                    shear[2, [0, 1, 3]] = plane
+        return shear
+
+
+@kernel
+def _road_moments(labels: Array, depth: Array, to_rays: Array, eye: Array, plane: Array, tolerance: float) -> Array:
+    """The normal equations of z = a x + b y + c over the road points that lie near `plane`."""
+    normal, step = np.zeros((3, 4)), max(1, int(np.sqrt(labels.size / 2000)))
+    for v in range(0, labels.shape[0], step):
+        for u in range(0, labels.shape[1], step):
+            if labels[v, u] == ROAD and depth[v, u] < 20:
+                x = eye[0] + depth[v, u] * (to_rays[0, 0] * u + to_rays[0, 1] * v + to_rays[0, 2])
+                y = eye[1] + depth[v, u] * (to_rays[1, 0] * u + to_rays[1, 1] * v + to_rays[1, 2])
+                z = eye[2] + depth[v, u] * (to_rays[2, 0] * u + to_rays[2, 1] * v + to_rays[2, 2])
+                if abs(z - plane[0] * x - plane[1] * y - plane[3]) < tolerance * (0.12 + 0.025 * depth[v, u]):
+                    terms = (x, y, 1.0, z)
+                    for i in range(3):
+                        for j in range(4):
+                            normal[i, j] += terms[i] * terms[j]
+    return normal

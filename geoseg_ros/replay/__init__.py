@@ -1,0 +1,1 @@
+"""Bags in; slots, scores and the report out. Nothing here needs ROS."""

@@ -1,0 +1,90 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.files import write_text
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.sections import State
+from geoseg_ros.parking.slots import Slot
+from geoseg_ros.replay.journal import Journal
+from geoseg_ros.replay.run import Replay
+from geoseg_ros.replay.truth import Score
+
+
+def write_report(replay: Replay, scores: dict[str, Score], simulated: bool, path: Path) -> None:
+    journal, track = replay.journal, replay.journal.track
+    false = {slot.id for score in scores.values() for slot in score.false_slots}
+    missed = [
+        Slot(
+            0, Pose(place.x, place.y, place.yaw), place.length or 4.5, 1.8, (kind == "free") * (place.capacity or 1), 0
+        )
+        for kind, score in scores.items()
+        for place in score.missed
+    ]
+    verdicts = [(slot, "missed") for slot in missed] + [(s, "false" * (s.id in false)) for s in replay.tracker.slots]
+    cards = [
+        {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())} | _photograph(slot, journal, track)
+        for slot, verdict in sorted(verdicts, key=lambda card: not card[1])
+    ]
+    (left, bottom), (right, top) = track.min(axis=0) - 20, track.max(axis=0) + 20
+    page = (
+        Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+        .get_template("report.html")
+        .render(
+            replay=replay,
+            simulated=simulated,
+            scores={kind: score.summary() for kind, score in scores.items()},
+            cards=cards,
+            metres=np.hypot(*np.diff(track, axis=0).T).sum(),
+            box=f"{left:.1f} {-top:.1f} {right - left:.1f} {top - bottom:.1f}",
+            track=_points(track),
+            start=track[0] * (1, -1),
+            sections=_section_lines(journal.sections()),
+            timings={stage: _percentiles(counts) for stage, counts in replay.milliseconds.items()},
+        )
+    )
+    write_text(path, page)
+
+
+def _points(rows: Array) -> str:
+    return " ".join(f"{x:.2f},{-y:.2f}" for x, y in rows)
+
+
+def _section_lines(sections: Array) -> list[tuple[str, str]]:
+    """A line for each unbroken run of one state."""
+    breaks = (np.diff(sections[:, 2]) != 0) | (np.hypot(*np.diff(sections[:, :2], axis=0).T) > 1.5)
+    runs = np.split(sections, np.flatnonzero(breaks) + 1)
+    return [(State(run[0, 2]).name.lower(), _points(np.vstack([run[::5], run[-1]])[:, :2])) for run in runs]
+
+
+def _percentiles(counts: Counter[float]) -> list[float]:
+    return np.percentile(list(counts.elements()), [50, 99]).tolist()
+
+
+def _photograph(slot: Slot, journal: Journal, track: Array) -> dict[str, Any]:
+    """The snapshot that shows the slot nearest and most centrally, with its outline drawn in."""
+    best, best_cost = None, np.inf
+    for index in np.flatnonzero(np.hypot(*(track - slot.pose[:2]).T) < 25):
+        snapshot = journal.snapshots[index]
+        projection = snapshot.camera.projection @ snapshot.pose.inverse.matrix
+        u, v, z = projection @ [slot.pose.x, slot.pose.y, 0, 1]
+        off_centre = abs(2 * u / snapshot.shape[1] - z)
+        if off_centre < z and 0 < v < z * snapshot.shape[0] and z + 2 * off_centre < best_cost:
+            best, best_cost = (snapshot, projection), z + 2 * off_centre
+    if best is None:
+        return {}
+    picture, corners = journal.picture(best[0]), slot.corners()
+    outline = np.linspace(corners, np.roll(corners, -1, axis=0), 30, axis=1).reshape(-1, 2)
+    pixels = np.column_stack([outline, np.zeros(len(outline)), np.ones(len(outline))]) @ best[1].T
+    pixels = pixels[pixels[:, 2] > 0.3]
+    cv2.polylines(picture, [(pixels[:, :2] / pixels[:, 2:]).astype(np.int32)], False, (255, 255, 255), 1, cv2.LINE_AA)
+    jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+    return {"jpeg": base64.b64encode(jpeg).decode(), "seconds": (best[0].stamp - journal.snapshots[0].stamp) / 1e9}

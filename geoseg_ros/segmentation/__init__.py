@@ -1,0 +1,1 @@
+"""Semantic segmentation with geodesic pixel neighborhoods (section 3 of the paper)."""

@@ -1,0 +1,26 @@
+"""The method's settings. A model file stores the ones that it was fitted with."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Modality = Literal["texture", "depth", "combined"]
+Size = Annotated[int, Field(ge=1, le=250)]
+
+
+class Settings(BaseModel):
+    """The defaults are the paper's vehicle configuration. Neighborhood sizes count cells."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    pixels: int = Field(320 * 240, ge=0, le=2**22, description="images are scaled to this area; 0 keeps their size")
+    cell: Literal[1, 4, 8] = 8
+    features: Modality = "combined"
+    distance: Modality = "combined"
+    gamma: float = Field(5000, ge=0, le=1e6)
+    grid_step: int = Field(1, ge=1, le=8)
+    sizes: tuple[Size, ...] = Field((10, 50, 100), min_length=1, max_length=8)
+    rays: Literal[0, 2, 4, 8] = 8
+    ray_size: Size = Field(10, description="of the neighborhoods whose union is a ray")
+    smoothing: Size = 10
+    detail: float = Field(0, ge=0, le=100, description="the weight of the first stage's finer output in the result")

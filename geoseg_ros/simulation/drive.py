@@ -1,0 +1,132 @@
+"""A drive down a simulated street: what the sensors give, and the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Side
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.simulation import motion, render
+from geoseg_ros.simulation.mounts import MOUNTS
+from geoseg_ros.simulation.scenery import Scenery
+from geoseg_ros.simulation.solids import face_table
+from geoseg_ros.simulation.street import STRIP_EDGE, Street
+from geoseg_ros.simulation.weather import WEATHERS, Weather
+
+BASELINE = 0.4  # metres, of the stereo pair that the disparity stands for
+SIGHT = 42.0  # metres along the street within which solids are drawn
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is None is drawn from the seed."""
+
+    seed: int = 0
+    side: Side = "right"
+    mount: str = "mirror"
+    weather: str | None = None
+    rate: float = 15.0  # frames a second
+    dropped: float = 0.02  # the share of frames that are lost
+    unsteadiness: float = 1.0  # scales body motion, weaving and the odometry's errors
+
+
+class Shot(NamedTuple):
+    labels: Array
+    disparity: Array
+    depth: Array  # what the disparity says
+    image: Array  # empty if no picture was asked for
+
+
+class Drive:
+    def __init__(self, street: Street, conditions: Conditions, legs: Sequence[motion.Leg] = ()) -> None:
+        rng = np.random.default_rng([conditions.seed, 1])
+        self.street, self.conditions = street, conditions
+        self.camera, self.shape = MOUNTS[conditions.mount](rng, conditions.side)
+        self.weather_name = conditions.weather or list(WEATHERS)[conditions.seed % len(WEATHERS)]
+        self._scenery = Scenery(street, conditions.side, rng)
+        self._along = motion.progress(legs or motion.town_legs(rng, street.length))
+        self.times = np.arange(len(self._along)) * motion.TICK
+        self._furthest = np.maximum.accumulate(self._along)
+        self._poses = self._steer(rng)
+        self.odometry = self._reckon(rng)
+        frames = np.arange(0.013, self.times[-1], 1 / conditions.rate)
+        self.frame_times = frames[rng.random(len(frames)) >= conditions.dropped]
+        self._weather = Weather(self.weather_name, rng)
+        self._noise = rng.uniform(-1, 1, (256, 256))
+        self._faces, self._rays = face_table(), self.camera.rays(self.shape)
+        self._shadows: tuple[Any, Array, Array] | None = None
+
+    @classmethod
+    def random(cls, length: float, conditions: Conditions, bay_angle: float = 0.0) -> "Drive":
+        street = Street(np.random.default_rng([conditions.seed, 0]), bay_angle, winding=1 / 60)
+        return cls(street.mixed(length), conditions)
+
+    def time_at(self, along: float) -> float:
+        """When we first reach so many metres along the street."""
+        return float(self.times[min(np.searchsorted(self._furthest, along), len(self.times) - 1)])
+
+    def shot(self, time: float, picture: bool = True) -> Shot:
+        along = float(np.interp(time, self.times, self._along))
+        eye, rotation = self._viewpoint(time)
+        rays = (self._rays.reshape(-1, 3) @ rotation.T).reshape(self._rays.shape)
+        scenery, moving = self._scenery, self._scenery.moving(along)
+        solids = np.vstack([scenery.standing(along, SIGHT), moving])
+        solids = solids[np.argsort(np.hypot(*(solids[:, :2] - eye[:2]).T))]  # near ones hide the rest early
+        hits, labels = np.empty(self.shape, render.HIT), np.empty(self.shape, np.uint8)
+        render.cast_ground(eye, rays, scenery.ground, scenery.sign, along, hits, labels)
+        render.cast_solids(eye, rays, solids, self._faces, self._noise, hits, labels)
+        disparity = self._weather.measure(hits["depth"], self.camera.fx * BASELINE)
+        depth = np.float32(self.camera.fx * BASELINE) / np.where(disparity > 0, disparity, np.float32(np.nan))
+        if not picture:
+            return Shot(labels, disparity, depth, np.empty(0))
+        key = time if len(moving) else along // 10
+        if self._shadows is None or self._shadows[0] != key:
+            self._shadows = key, *self._weather.shadows(solids, eye[:2])
+        light = *self._shadows[1:], self._weather.light, self._weather.wetness
+        radiance = render.shade(eye, rays, hits, labels, solids, scenery.ground, self._noise, *light)
+        speed = abs(np.interp(time + 1, self.times, self._along) - along)
+        return Shot(labels, disparity, depth, self._weather.photograph(radiance, time, 3 if speed > 9 else 1))
+
+    def truth(self) -> dict[str, Any]:
+        """The contents of `truth.json`: each place where the odometry puts it as we pass."""
+        lists: dict[str, list[dict[str, Any]]] = {"free": [], "parked": []}
+        for place in self.street.places:
+            tick = round(self.time_at(place.along) / motion.TICK)
+            world = Pose(*self._scenery.to_world(*np.array([[place.along], [place.across], [0.0]]))[0])
+            pose = Pose(*self.odometry[tick]) @ Pose(*self._poses[tick]).inverse @ world
+            entry = {key: round(float(value), 3) for key, value in {**pose._asdict(), "length": place.length}.items()}
+            lists["free" if place.spaces else "parked"].append(
+                entry | ({"capacity": place.spaces} if place.spaces else {})
+            )
+        counts = {"free_count": sum(free["capacity"] for free in lists["free"]), "parked_count": len(lists["parked"])}
+        return {"format": 1, "simulated": True, "frame_id": "odom", **counts, **lists}
+
+    def _steer(self, rng: np.random.Generator) -> Array:
+        """True poses: our flank is 0.6 to 1.3 m from the parking strip, and we weave."""
+        weave, wave = 0.12 * self.conditions.unsteadiness, self._along / 9 + rng.uniform(0, 6)
+        across = STRIP_EDGE - 0.95 - rng.uniform(0.6, 1.3) + weave * np.sin(wave)
+        poses = self._scenery.to_world(self._along, across, weave / 9 * np.cos(wave))
+        poses[:, 2] = np.unwrap(poses[:, 2])
+        return poses
+
+    def _reckon(self, rng: np.random.Generator) -> Array:
+        """Odometry from the origin, with a wrong wheel size, a gyro bias and noise."""
+        error = self.conditions.unsteadiness
+        steps = np.diff(self._poses[:, 0] + 1j * self._poses[:, 1], prepend=complex(*self._poses[0, :2]))
+        metres = np.abs(steps)
+        drift = np.cumsum(error * (rng.normal(0, 2e-4) * metres + rng.normal(0, 4e-4, len(steps)) * metres**0.5))
+        scale = 1 + error * (rng.uniform(-0.005, 0.005) + rng.normal(0, 0.02, len(steps)))
+        turn = drift - self._poses[0, 2]
+        positions = np.cumsum(steps * scale * np.exp(1j * turn))
+        return np.column_stack([positions.real, positions.imag, self._poses[:, 2] + turn])
+
+    def _viewpoint(self, time: float) -> tuple[Array, Array]:
+        """The camera's place, and the body's rotation, with pitch and roll that the odometry does not know."""
+        x, y, yaw = (np.interp(time, self.times, column) for column in self._poses.T)
+        sway = np.radians(self.conditions.unsteadiness) * np.sin(time * np.array([[7.3, 1.9], [5.1, 1.3]]))
+        rotation = Rotation.from_euler("ZYX", [yaw, *(sway * [[0.25], [0.4]]).sum(axis=1)]).as_matrix()
+        return rotation @ self.camera.position + [x, y, 0], rotation

@@ -1,0 +1,1 @@
+"""Labelled folders, fitting and scoring."""
