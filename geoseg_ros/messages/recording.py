@@ -36,7 +36,9 @@ def typestore() -> Typestore:
 
 def build(kind: str, given: Fields) -> Message:
     """A rosbags message. Fields that are not given are zero or empty."""
-    return typestore().types[kind](*(_value(*node, given.get(name)) for name, node in typestore().fielddefs[kind][1]))
+    return typestore().types[kind](
+        *(_value(node, detail, given.get(name)) for name, (node, detail) in typestore().fielddefs[kind][1])
+    )
 
 
 def _value(node: Nodetype, detail: Any, given: Any) -> Any:

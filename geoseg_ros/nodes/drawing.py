@@ -10,7 +10,7 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
 from geoseg_ros.messages.fields import Fields
 from geoseg_ros.nodes.runtime import filled
-from geoseg_ros.parking import evidence
+from geoseg_ros.parking.evidence import CELL, EvidenceGrid
 from geoseg_ros.parking.sections import State, points_out
 from geoseg_ros.parking.slots import Slot
 
@@ -22,7 +22,6 @@ COLOURS = {
 }
 DRAWN_SECTIONS = 300
 GRID_CELLS = 360  # a side
-OCCUPANCY = {evidence.UNSEEN: -1, evidence.IS_ROAD: 0, evidence.WAS_COVERED: 0, evidence.IS_PAVEMENT: 50}
 
 
 def _marker(head: Fields, group: str, number: int, shape: int, colour: tuple[float, ...], **rest: object) -> Marker:
@@ -72,15 +71,15 @@ def free_poses(head: Fields, slots: list[Slot]) -> Fields:
     return {"header": head, "poses": [filled(PoseMessage(), fields.pose(pose)) for pose in poses]}
 
 
-def occupancy(head: Fields, grid: evidence.EvidenceGrid, centre: Pose, to_odom: Pose) -> Fields:
+def occupancy(head: Fields, grid: EvidenceGrid, centre: Pose, to_odom: Pose) -> Fields:
     """Road is 0, pavement 50, vehicles and obstacles 100, and unseen ground -1."""
-    cell = evidence.CELL
-    corner = cell * (np.floor(np.array(centre[:2]) / cell) - GRID_CELLS // 2)
-    starts = corner + cell / 2 + np.outer(np.arange(GRID_CELLS), (0, cell))
-    verdicts, _ = grid.along(starts, np.tile((cell, 0.0), (GRID_CELLS, 1)), GRID_CELLS)
-    values = np.array([OCCUPANCY.get(verdict, 100) for verdict in range(256)], np.int8)[verdicts]
+    corner = CELL * (np.floor(np.array(centre[:2]) / CELL) - GRID_CELLS // 2)
+    starts = corner + CELL / 2 + np.outer(np.arange(GRID_CELLS), (0, CELL))
+    verdicts = grid.along(starts, np.tile((CELL, 0.0), (GRID_CELLS, 1)), GRID_CELLS)
+    kinds = verdicts["road"], verdicts["pavement"], verdicts["blocked"] | verdicts["vehicle"]
+    values = np.select(kinds, (0, 50, 100), -1).astype(np.int8)
     info = {
-        "resolution": cell,
+        "resolution": CELL,
         "width": GRID_CELLS,
         "height": GRID_CELLS,
         "origin": fields.pose(to_odom @ Pose(*corner)),

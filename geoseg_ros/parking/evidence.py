@@ -22,9 +22,11 @@ BUMPER = 0.45  # a height at which every vehicle is solid from end to end
 OTHER_HEIGHTS = (0.25, 0.9, 1.5)  # where depth is also searched for obstacles
 
 FOR_ROAD, FOR_PAVEMENT, FOR_VEHICLE, FOR_OBSTACLE, FOR_NOTHING, OBSTACLE_VIEWS = range(6)  # a cell's tallies
-# Its verdict. WAS_COVERED is road that looked like a vehicle in many views, but not in most.
-UNSEEN, IS_ROAD, WAS_COVERED, IS_PAVEMENT, IS_BLOCKED, IS_VEHICLE = range(6)
 ENOUGH = 0.5  # a view from half the camera's range weighs 1
+# What the tallies of a cell come to. A cell that is none of road, pavement, blocked and vehicle is unseen.
+VERDICT = np.dtype(
+    [(name, "?") for name in ("road", "pavement", "blocked", "vehicle")] + [("agreement", "f4")], align=True
+)
 
 
 def sight(camera: Camera) -> float:
@@ -45,9 +47,11 @@ class EvidenceGrid:
         depth = np.empty((0, 0), np.float32) if view.depth is None else view.depth
         _tally(self._tallies, view.labels, depth, projection, eye.x, eye.y, camera.position[2], sight(camera))
 
-    def along(self, starts: Array, steps: Array, count: int) -> tuple[Array, Array]:
-        """The verdicts at `count` steps from each start, and how much of each cell's evidence agrees."""
-        return _judge(self._tallies, starts, steps, count)
+    def along(self, starts: Array, steps: Array, count: int) -> Array:
+        """The verdicts at `count` steps from each start."""
+        verdicts = np.zeros((len(starts), count), VERDICT)
+        _judge(self._tallies, starts, steps, verdicts)
+        return verdicts
 
     def _scroll_to(self, pose: Pose) -> None:
         """Clear the rows and columns that wrap around to become new ground."""
@@ -59,18 +63,8 @@ class EvidenceGrid:
 
 
 @inlined
-def _look(labels: Array, depth: Array, u: float, v: float, z: float) -> tuple[int, float]:
-    """The label and depth at homogeneous image coordinates."""
-    column, row = u / z + 0.5, v / z + 0.5
-    if not (z > 0 and 0 <= column < labels.shape[1] and 0 <= row < labels.shape[0]):
-        return UNLABELLED, np.nan
-    i, j = np.uint64(row), np.uint64(column)
-    return int(labels[i, j]), float(depth[i, j]) if depth.size else np.nan
-
-
-@inlined
 def _is_ground(label: int) -> bool:
-    return label == ROAD or label == MARKING or label == HORIZONTAL
+    return (label == ROAD) | (label == MARKING) | (label == HORIZONTAL)
 
 
 @kernel
@@ -78,71 +72,73 @@ def _tally(
     tallies: Array, labels: Array, depth: Array, p: Array, x: float, y: float, height: float, sight: float
 ) -> None:
     """Add one view from a camera at x, y and `height`, whose projection of the world is `p`."""
-    eye_u, eye_v, eye_z = p[:, 0] * x + p[:, 1] * y + p[:, 3]  # of the ground under the camera
-    up_u, up_v, up_z = p[:, 2]
-    bumper = min(BUMPER, 0.6 * height)
+    (rows, columns), has_depth, bumper = labels.shape, depth.size > 0, min(BUMPER, 0.6 * height)
+    foot_u, foot_v, foot_z = p[:, 0] * x + p[:, 1] * y + p[:, 3]  # the ground under the camera
+    (x_u, x_v, x_z), (y_u, y_v, y_z), (up_u, up_v, up_z) = p[:, 0], p[:, 1], p[:, 2]
+
+    def look(dx: float, dy: float, level: float) -> tuple[int, float]:
+        """The label towards a point, and the surface's distance as a multiple of the point's; NaN if unknown."""
+        inverse = 1 / (foot_z + x_z * dx + y_z * dy + up_z * level)
+        column = (foot_u + x_u * dx + y_u * dy + up_u * level) * inverse + 0.5
+        row = (foot_v + x_v * dx + y_v * dy + up_v * level) * inverse + 0.5
+        if not ((inverse > 0) & (column >= 0) & (column < columns) & (row >= 0) & (row < rows)):
+            return UNLABELLED, np.nan
+        v, u = np.uint32(row), np.uint32(column)
+        return int(labels[v, u]), depth[v, u] * inverse if has_depth else np.nan
+
     for i in range(math.ceil((x - sight) / CELL), math.floor((x + sight) / CELL)):
         dx = (i + 0.5) * CELL - x
         chord = math.sqrt(max(sight * sight - dx * dx, 0.0))
         for j in range(math.ceil((y - chord) / CELL), math.floor((y + chord) / CELL)):
             dy = (j + 0.5) * CELL - y
-            u, z = eye_u + p[0, 0] * dx + p[0, 1] * dy, eye_z + p[2, 0] * dx + p[2, 1] * dy
-            if not (z > 0 and -0.2 * labels.shape[1] * z < u < 1.2 * labels.shape[1] * z):
+            u, z = foot_u + x_u * dx + y_u * dy, foot_z + x_z * dx + y_z * dy
+            if not -0.2 * columns * z < u < 1.2 * columns * z:
                 continue
-            v, distance = eye_v + p[1, 0] * dx + p[1, 1] * dy, math.sqrt(dx * dx + dy * dy)
-            cell, weight = tallies[i & (SIZE - 1), j & (SIZE - 1)], (0.5 * sight / max(distance, 1.0)) ** 2
+            distance = math.sqrt(dx * dx + dy * dy)
+            a, b, weight = i & (SIZE - 1), j & (SIZE - 1), (0.5 * sight / max(distance, 1.0)) ** 2
 
-            below, measured = _look(labels, depth, u, v, z)
-            if _is_ground(below) and not height * (1 - measured / z) > 0.2 + 0.01 * z:
-                cell[FOR_PAVEMENT if below == HORIZONTAL else FOR_ROAD] += weight
+            below, ratio = look(dx, dy, 0.0)
+            if _is_ground(below) and not height * (1 - ratio) > 0.2 + 0.01 * distance:
+                tallies[a, b, FOR_PAVEMENT if below == HORIZONTAL else FOR_ROAD] += weight
 
-            above, measured = _look(labels, depth, u + bumper * up_u, v + bumper * up_v, z + bumper * up_z)
-            margin = 0.08 + 0.03 * distance
-            beyond = distance * (measured / (z + bumper * up_z) - 1)  # how far behind this place the surface is
-            stands = above != VEHICLE and abs(beyond) < margin
+            above, ratio = look(dx, dy, bumper)
+            beyond, margin = distance * (ratio - 1), 0.08 + 0.03 * distance  # metres from here to the surface
+            stands = (above != VEHICLE) & (abs(beyond) < margin)
             for level in OTHER_HEIGHTS:
-                if depth.size and level < 2 * height:
-                    label, there = _look(labels, depth, u + level * up_u, v + level * up_v, z + level * up_z)
-                    stands |= label != VEHICLE and distance * abs(there / (z + level * up_z) - 1) < margin
+                if has_depth and level < 2 * height:
+                    label, ratio = look(dx, dy, level)
+                    stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin)
+            if math.isnan(beyond) and below == VERTICAL:  # with no depth, a thing stands where its foot is
+                nearer = max(0.0, 1 - 2.5 * margin / distance)
+                stands |= _is_ground(look(nearer * dx, nearer * dy, 0.0)[0])
 
             if above == VEHICLE and -margin - 0.4 < beyond < margin / 3:
-                cell[FOR_VEHICLE] += weight
+                tallies[a, b, FOR_VEHICLE] += weight
             elif stands:
-                cell[FOR_OBSTACLE] += weight
-                cell[OBSTACLE_VIEWS] += 1
+                tallies[a, b, FOR_OBSTACLE] += weight
+                tallies[a, b, OBSTACLE_VIEWS] += 1
             elif not math.isnan(beyond):
-                cell[FOR_NOTHING] += weight * (beyond > 0)
-            elif _is_ground(below) and above == VERTICAL:
-                cell[FOR_NOTHING] += weight
+                tallies[a, b, FOR_NOTHING] += weight * (beyond > 0)
             elif above == VEHICLE and below == VEHICLE:
-                # Without depth, all that a vehicle hides may be vehicle; other views carve the rest away.
-                cell[FOR_VEHICLE] += weight * (0.1 if depth.size else 1.0)
-            elif below == VERTICAL:
-                nearer = min(1.0, 2.5 * margin / distance)
-                u, v, z = u + nearer * (eye_u - u), v + nearer * (eye_v - v), z + nearer * (eye_z - z)
-                if _is_ground(_look(labels, depth, u, v, z)[0]):  # its foot is here
-                    cell[FOR_OBSTACLE] += weight
-                    cell[OBSTACLE_VIEWS] += 1
-            elif _is_ground(above):
-                cell[FOR_NOTHING] += weight
+                # With no depth, all that a vehicle hides may be vehicle; other views carve the rest away.
+                tallies[a, b, FOR_VEHICLE] += weight * (0.1 if has_depth else 1.0)
+            elif below != VERTICAL and (_is_ground(above) or (above == VERTICAL and _is_ground(below))):
+                tallies[a, b, FOR_NOTHING] += weight
 
 
 @kernel
-def _judge(tallies: Array, starts: Array, steps: Array, count: int) -> tuple[Array, Array]:
-    verdicts, agreement = (np.full((len(starts), count), UNSEEN, np.uint8), np.zeros((len(starts), count), np.float32))
+def _judge(tallies: Array, starts: Array, steps: Array, verdicts: Array) -> None:
     for ray in range(len(starts)):
-        for k in range(count):
+        for k in range(verdicts.shape[1]):
             i = math.floor((starts[ray, 0] + k * steps[ray, 0]) / CELL) & (SIZE - 1)
             j = math.floor((starts[ray, 1] + k * steps[ray, 1]) / CELL) & (SIZE - 1)
-            road, pavement, vehicle, obstacle, nothing, obstacle_views = tallies[i, j]
-            asked = vehicle + obstacle + nothing
+            road, pavement = tallies[i, j, FOR_ROAD], tallies[i, j, FOR_PAVEMENT]
+            vehicle, obstacle = tallies[i, j, FOR_VEHICLE], tallies[i, j, FOR_OBSTACLE]
+            asked, verdict = vehicle + obstacle + tallies[i, j, FOR_NOTHING], verdicts[ray, k]
             if vehicle > ENOUGH and vehicle > 0.7 * asked:
-                verdicts[ray, k], agreement[ray, k] = IS_VEHICLE, vehicle / asked
-            elif obstacle_views > 1 and obstacle > 0.25 * asked:
-                verdicts[ray, k], agreement[ray, k] = IS_BLOCKED, obstacle / asked
+                verdict.vehicle, verdict.agreement = True, vehicle / asked
+            elif tallies[i, j, OBSTACLE_VIEWS] > 1 and obstacle > 0.25 * asked:
+                verdict.blocked, verdict.agreement = True, obstacle / asked
             elif road + pavement > ENOUGH:
-                verdicts[ray, k] = (
-                    IS_PAVEMENT if pavement >= road else WAS_COVERED if vehicle > 0.3 * asked else IS_ROAD
-                )
-                agreement[ray, k] = max(road, pavement) / (road + pavement + obstacle)
-    return verdicts, agreement
+                verdict.road, verdict.pavement = road > pavement, road <= pavement
+                verdict.agreement = max(road, pavement) / (road + pavement + obstacle)

@@ -75,7 +75,9 @@ class Path:
         if not poses:
             return
         new, back = self._unread(np.array(poses)), min(len(self._driven), round(BEND / self._width))
-        new["curvature"] = wrapped(pose.yaw - self._driven["yaw"][-back]) / (distance + back * self._width)
+        new["curvature"] = (
+            wrapped(pose.yaw - self._driven["yaw"][-back]) / (distance + back * self._width) * np.sign(self._step)
+        )
         forgotten = max(0, len(self._driven) - round(REMEMBERED / self._width))
         self._driven = np.concatenate([self._driven[forgotten:], new])
         self._front, self.first = poses[-1], self.first + forgotten

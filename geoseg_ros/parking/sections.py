@@ -4,19 +4,24 @@ from enum import IntEnum
 
 import numpy as np
 
-from geoseg_ros.arrays import Array
-from geoseg_ros.parking.evidence import CELL, IS_BLOCKED, IS_PAVEMENT, IS_ROAD, IS_VEHICLE, WAS_COVERED, EvidenceGrid
+from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.parking.evidence import CELL, EvidenceGrid
 from geoseg_ros.parking.settings import Layout
 
-NARROWEST = 1.7  # metres of road, up to the border, that must have been seen
-TIGHTEST_TURN = 15.0  # metres of radius; on a tighter path we are at a junction or manoeuvring
+TIGHTEST_TURN = 35.0  # metres of radius; a tighter path is a junction or a sharp bend, where nobody may park
+PIVOT = 12.0  # metres of radius; inside a tighter turn the sections cross, and would meet one vehicle twice
 
-# A section starts on our flank at x, y, where our heading was yaw. It goes out_x, out_y for each metre out.
-# `border` is metres out to what limits it, and `covered` to the first place that often looked like a vehicle.
-# `paced` marks where a vehicle kept pace with us.
 SECTION = np.dtype(
-    [(name, "f8") for name in ("x", "y", "yaw", "out_x", "out_y", "border", "covered", "confidence", "curvature")]
-    + [("state", "u1"), ("paced", "?")],
+    [
+        *((name, "f8") for name in ("x", "y", "yaw")),  # where it starts on our flank, and our heading there
+        *((name, "f8") for name in ("out_x", "out_y")),  # where it goes for each metre out
+        ("curvature", "f8"),  # of our path
+        ("border", "f8"),  # metres out to a vehicle, or else to where the road ends or was last seen
+        ("thickness", "f8"),  # metres of it that are vehicle
+        ("confidence", "f8"),
+        ("state", "u1"),
+        ("paced", "?"),  # a vehicle kept pace with us here
+    ],
     align=True,
 )
 
@@ -32,7 +37,7 @@ def unread_sections(poses: Array, flank: float, layout: Layout) -> Array:
     """A section at each row of x, y and yaw. `flank` is our flank's y in `base_link`."""
     sections, side = np.zeros(len(poses), SECTION), np.sign(flank)
     cos, sin = np.cos(poses[:, 2]), np.sin(poses[:, 2])
-    sections["x"], sections["y"], sections["yaw"] = (poses[:, 0] - flank * sin, poses[:, 1] + flank * cos, poses[:, 2])
+    sections["x"], sections["y"], sections["yaw"] = poses[:, 0] - flank * sin, poses[:, 1] + flank * cos, poses[:, 2]
     sections["out_x"], sections["out_y"] = layout.slant * cos - side * sin, layout.slant * sin + side * cos
     return sections
 
@@ -42,26 +47,50 @@ def points_out(sections: Array, metres: Array | float) -> Array:
     return np.column_stack([sections["x"] + metres * sections["out_x"], sections["y"] + metres * sections["out_y"]])
 
 
+@kernel
+def metres_along(sections: Array, out: float, width: float) -> Array:
+    """The distance to each section's start, and to the end, measured `out` metres out: on a bend that differs."""
+    metres = np.zeros(len(sections) + 1)
+    for i in range(1, len(sections)):
+        a, b = sections[i - 1], sections[i]
+        dx, dy = b.x - a.x + out * (b.out_x - a.out_x), b.y - a.y + out * (b.out_y - a.out_y)
+        metres[i] = metres[i - 1] + abs(dx * np.cos(b.yaw) + dy * np.sin(b.yaw))
+    metres[-1] = metres[-2] + width
+    return metres
+
+
 def read(sections: Array, grid: EvidenceGrid, layout: Layout) -> None:
-    """Set the sections' state, border and confidence from the evidence."""
-    count, each = round(layout.reach / CELL) + 2, np.arange(len(sections))
+    """Set the sections from the evidence."""
     steps = CELL * np.column_stack([sections["out_x"], sections["out_y"]])
-    verdicts, agreement = grid.along(points_out(sections, CELL / 2), steps, count)
-    vehicle, covered = verdicts == IS_VEHICLE, verdicts == WAS_COVERED
-    road = covered | (verdicts == IS_ROAD)
+    verdicts = grid.along(points_out(sections, CELL / 2), steps, round(layout.reach / CELL) + 2)
+    _classify(sections, verdicts, CELL, layout.clearance, layout.reach, layout.vehicle_depth - CELL)
 
-    limits = (verdicts == IS_PAVEMENT) | vehicle | (verdicts == IS_BLOCKED)
-    bounded, border = limits.any(axis=1), limits.argmax(axis=1)
-    border[~bounded] = count
-    inside = np.arange(count) < border[:, None]
-    needed = inside & (np.arange(count) >= border[:, None] - round((NARROWEST + layout.vehicle_depth - 1.8) / CELL))
-    seen = (needed & ~road).sum(axis=1) == 0
-    roomy = (border * CELL >= layout.clearance) & (border * CELL <= layout.reach)
-    roomy &= np.abs(sections["curvature"]) < 1 / TIGHTEST_TURN
-    parked, front = vehicle.any(axis=1), vehicle.argmax(axis=1)
 
-    known = np.where(parked, ~sections["paced"], seen | (bounded & ~roomy))
-    sections["state"] = known * np.where(parked, State.PARKED_CAR, np.where(roomy, State.FREE, State.NOT_FREE))
-    sections["border"] = CELL * np.where(parked, front, border)
-    sections["covered"] = np.where((covered | vehicle).any(axis=1), CELL * (covered | vehicle).argmax(axis=1), np.inf)
-    sections["confidence"] = np.where(parked, agreement[each, front], np.where(needed, agreement, 1).min(axis=1))
+@kernel
+def _classify(sections: Array, verdicts: Array, cell: float, clearance: float, reach: float, room: float) -> None:
+    """A free section needs `room` metres of seen road up to its border. Nearer ground may be out of view."""
+    for index in range(len(sections)):
+        section, ray = sections[index], verdicts[index]
+        seen_to = road = 0  # cells: to the end of the first unbroken road, and of it
+        limit = front = -1  # the first cell that is seen and is no road, and the first of a vehicle
+        section.thickness = 0
+        for k in range(len(ray)):
+            if ray[k].road and limit < 0 and (road == 0 or seen_to == k):
+                seen_to, road = k + 1, road + 1
+            if limit < 0 and (ray[k].pavement or ray[k].blocked or ray[k].vehicle):
+                limit = k
+            if ray[k].vehicle:
+                front, section.thickness = k if front < 0 else front, section.thickness + cell
+
+        section.border, state = seen_to * cell, State.UNKNOWN
+        if front >= 0:
+            inwards = section.curvature * (np.cos(section.yaw) * section.out_y - np.sin(section.yaw) * section.out_x)
+            section.border, section.confidence = front * cell, ray[front].agreement
+            state = State.UNKNOWN if section.paced or inwards > 1 / PIVOT else State.PARKED_CAR
+        elif 0 <= limit * cell < clearance - 1e-6:
+            section.border, state = limit * cell, State.NOT_FREE
+        elif section.border > reach + 1e-6 or (limit == seen_to and abs(section.curvature) > 1 / TIGHTEST_TURN):
+            state = State.NOT_FREE
+        elif limit == seen_to and road >= round(room / cell):
+            section.confidence, state = ray["agreement"][limit - round(room / cell) : limit].mean(), State.FREE
+        section.state = state.value

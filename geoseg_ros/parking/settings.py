@@ -12,6 +12,7 @@ class Layout(NamedTuple):
     slant: float  # metres along the path that a section leans for each metre out
     clearance: float  # the nearest that a space's border may be
     reach: float  # the furthest
+    lane: float  # from here on a border may be another driving lane's
     space_length: float
     shortest_vehicle: float  # anything shorter is a fragment
     longest_vehicle: float  # anything longer is a row
@@ -27,7 +28,8 @@ class ParkingSettings(BaseModel):
     section_width: float = Field(0.2, ge=0.1, le=1, description="metres of path a section")
     clearance: float = Field(2.0, ge=1, le=6, description="metres of road that a free section has beside our flank")
     space_length: float = Field(6.0, ge=2, le=20, description="metres of free sections that make a parallel space")
-    reach: float = Field(4.0, ge=1, le=8, description="metres from our flank beyond which road is a lane or a street")
+    lane_reach: float = Field(3.6, ge=1, le=8, description="wider road is a space only next to a parked vehicle")
+    reach: float = Field(4.5, ge=1, le=8, description="metres from our flank within which borders and vehicles count")
     bay_angle: float = Field(
         0, ge=0, le=150, description="degrees from our heading into the bays; 0 is parallel parking"
     )
@@ -44,10 +46,8 @@ class ParkingSettings(BaseModel):
     @property
     def layout(self) -> Layout:
         if not self.bay_angle:
-            return Layout(0.0, self.clearance, self.reach, self.space_length, 1.8, 8.0, 5.2, 1.8)
+            return Layout(0.0, self.clearance, self.reach, self.lane_reach, self.space_length, 1.8, 8.0, 5.2, 1.8)
         sin, cos = math.sin(math.radians(self.bay_angle)), math.cos(math.radians(self.bay_angle))
         depth, pitch = 4.5 * sin, self.bay_width / sin
-        deeper = depth - 1.8  # than a parallel space
-        return Layout(
-            cos / sin, self.clearance + deeper, self.reach + deeper + 1, pitch, 0.9 / sin, 3.2 / sin, pitch, depth
-        )
+        clearance, reach = self.clearance + depth - 1.8, self.reach + depth - 1.3
+        return Layout(cos / sin, clearance, reach, reach, pitch, 0.9 / sin, 3.2 / sin, pitch, depth)

@@ -32,8 +32,7 @@ class Slot(NamedTuple):
         return np.array([(self.pose @ Pose(x * self.length / 2, y * self.depth / 2))[:2] for x, y in signs])
 
     def overlaps(self, other: "Slot") -> bool:
-        offset = self.pose.inverse @ other.pose
-        return abs(offset.x) < (self.length + other.length) / 2 - 0.5 and abs(offset.y) < self.depth
+        return self.free == other.free and self.pose.distance(other.pose) < 0.4 * (self.length + other.length)
 
 
 def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:

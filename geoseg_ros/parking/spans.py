@@ -5,14 +5,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import grey_closing, median_filter
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.parking.sections import State, points_out
+from geoseg_ros.parking.evidence import CELL
+from geoseg_ros.parking.sections import State, metres_along
 from geoseg_ros.parking.settings import Layout
 
-NOTCH_DEPTH, NOTCH_LENGTH = 0.95, 1.5  # a dip in a row's near side that is deeper and shorter is a gap
-SMEAR = 0.7  # metres
+FLANK = 0.65  # metres by which a vehicle's near side may seem to bulge and dip
+UNDERNEATH = 1.0  # metres that the camera may see in under a high one
+END_FACE = 1.0  # metres of vehicle in one section that show its front or back, and not only its side
+END_AREA = 1.0  # square metres of it that do
+SMALL_CAR = 0.65  # of the pitch of a row
+BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
+SWELLING = CELL  # a section that grazes one cell of a thing meets it, so things seem this much longer
+OPEN_ROAD = 4.0  # metres at each end of a vehicle that show whether it stands at a kerb
 UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
 LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
 
@@ -27,75 +34,115 @@ class Span(NamedTuple):
     free: bool
 
 
-def find_spans(sections: Array, layout: Layout, width: float) -> list[Span]:
-    # Lengths are taken where the cars stand: on a bend that is not as long as our path.
-    steps = np.diff(points_out(sections, layout.clearance), axis=0)
-    forward = np.abs(steps[:, 0] * np.cos(sections["yaw"][1:]) + steps[:, 1] * np.sin(sections["yaw"][1:]))
-    metres = np.concatenate([[0], np.cumsum(forward), [forward.sum() + width]])
-    return sorted([*_vehicles(sections, metres, layout, width), *_stretches(sections, metres, layout, width)])
+def find_spans(sections: Array, first: int, layout: Layout, width: float) -> list[Span]:
+    """The spans from section `first` on."""
+    vehicles = list(_vehicles(sections, first, layout, width))
+    parked = (sections["state"] == State.PARKED_CAR) & (np.arange(len(sections)) < first)
+    for span in vehicles:
+        parked[span.start : span.stop] = True
+
+    def is_no_lane(span: Span) -> bool:
+        beside = parked[max(0, span.start - round(BESIDE / width)) : span.stop + round(BESIDE / width)]
+        return bool(beside.any() or sections["border"][span.start : span.stop].mean() <= layout.lane)
+
+    return sorted([*vehicles, *filter(is_no_lane, _stretches(sections, first, layout, width))])
 
 
 def _runs(mask: Array) -> list[list[int]]:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
+    padded = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()
 
 
-def _stretches(sections: Array, metres: Array, layout: Layout, width: float) -> Iterator[Span]:
-    kerb_sections = round(2 * layout.space_length / width) | 1
-    piece = layout.space_length * (LONGEST_STRETCH // layout.space_length)
-    free = sections["state"] == State.FREE
+def _stretches(sections: Array, first: int, layout: Layout, width: float) -> Iterator[Span]:
+    space, free = layout.space_length, sections["state"] == State.FREE
+    # A slanted section can start in a side street and end at the kerb beside it.
+    lean = round(2 * abs(layout.slant) * layout.vehicle_depth / width) | 1
+    free &= maximum_filter1d(sections["border"], lean) <= layout.reach + 1e-6
+    free[:first] = False
     for start, stop in _runs(free):
         # A space has an even border: a nearer one is an obstacle, and one that runs away is a corner.
         borders = sections["border"][start:stop]
-        free[start:stop] = np.abs(borders - median_filter(borders, kerb_sections, mode="reflect")) < UNEVEN
+        long_enough = len(borders) * width > space / 2
+        free[start:stop] = (
+            long_enough and np.abs(borders - median_filter(borders, round(2 * space / width) | 1)) < UNEVEN
+        )
+    piece = space * (LONGEST_STRETCH // space)
     for start, stop in _runs(free):
-        while metres[stop] - metres[start] > piece + 2 * layout.space_length:
-            cut = int(np.searchsorted(metres, metres[start] + piece + 1e-6))
-            yield Span(start, cut, cut, metres[cut] - metres[start], True)
-            start = cut
-        if (length := round(metres[stop] - metres[start], 3)) >= layout.space_length:
+        metres = metres_along(sections[start:stop], layout.clearance, width)
+        while metres[-1] - metres[0] > piece + 2 * space:
+            cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
+            yield Span(start, start + cut, start + cut, metres[cut] - metres[0], True)
+            start, metres = start + cut, metres[cut:]
+        if (length := round(metres[-1] - metres[0] + SWELLING, 3)) >= space:
             yield Span(start, stop, stop, length, True)
 
 
-def _vehicles(sections: Array, metres: Array, layout: Layout, width: float) -> Iterator[Span]:
+def _vehicles(sections: Array, first: int, layout: Layout, width: float) -> Iterator[Span]:
+    flanks = _flanks(sections, layout, width)
+    hidden = ~flanks & ((sections["state"] == State.UNKNOWN) | (sections["state"] == State.PARKED_CAR))
+    flanks[:first] = hidden[:first] = False
+    for start, stop in _joined(_runs(flanks), sections, layout, width):
+        flank = sorted(sections["border"][start:stop].tolist())[(stop - start) // 2]
+        length = metres_along(sections[start:stop], flank + 0.5, width)[-1] - SWELLING
+        area = sections["thickness"][start:stop].sum() * width
+        if (length < layout.shortest_vehicle and area < END_AREA) or _is_traffic(
+            sections, start, stop, flank, layout, width
+        ):
+            continue
+        # A vehicle that was seen from one end goes on into the ground that it hides.
+        while length < SMALL_CAR * layout.vehicle_pitch and (
+            hidden[stop : stop + 1].any() or hidden[:start][-1:].any()
+        ):
+            start, stop = (start, stop + 1) if hidden[stop : stop + 1].any() else (start - 1, stop)
+            hidden[start:stop], length = False, length + width
+        count = 1 if length <= layout.longest_vehicle else max(2, math.floor(length / layout.vehicle_pitch + 0.6))
+        cuts = [start + (stop - start) * k // count for k in range(count + 1)]
+        yield from (Span(a, b, stop, length / count, False) for a, b in zip(cuts, cuts[1:]))
+
+
+def _flanks(sections: Array, layout: Layout, width: float) -> Array:
+    """The sections that meet a vehicle itself.
+
+    Ground that vehicles hid in every view also looks like one, but lies further out than they do:
+    in a notch behind a gap, or in a wedge past an end. A flank is the nearest thing around, or is straight.
+    """
     parked = sections["state"] == State.PARKED_CAR
-    nearness = np.where(parked, -sections["border"], -2 * layout.reach)
-    # Behind a narrow gap lies ground that the two cars hid, which looks like a vehicle further out.
-    parked &= grey_closing(nearness, round(NOTCH_LENGTH / width) | 1) - nearness < NOTCH_DEPTH
-    for start, stop in _joined(_runs(parked), sections["state"], metres, layout):
-        flank = np.sort(nearness[start:stop])[(stop - start) // 2]
-        near = np.flatnonzero(nearness[start:stop] > flank - NOTCH_DEPTH)
-        start, stop = start + int(near[0]), start + int(near[-1]) + 1  # less the wedge hidden past its end
-        length = metres[stop] - metres[start]
-        if length >= layout.shortest_vehicle and not _moved(sections, start, stop, -flank, width):
-            count = 1 if length <= layout.longest_vehicle else max(2, math.floor(length / layout.vehicle_pitch + 0.6))
-            cuts = [start + (stop - start) * k // count for k in range(count + 1)]
-            yield from (Span(a, b, stop, length / count, False) for a, b in zip(cuts, cuts[1:]))
+    borders = np.where(parked, sections["border"], 100.0)
+    around, straight = round(1.2 * layout.vehicle_pitch / width) | 1, round(1.2 * layout.shortest_vehicle / width) | 1
+    nearest = borders - minimum_filter1d(borders, around) < FLANK * layout.vehicle_depth / 1.8
+    spread = maximum_filter1d(borders, straight) - minimum_filter1d(borders, straight)
+    return parked & (nearest | (minimum_filter1d(spread, straight) < 0.7 * FLANK))
 
 
-def _moved(sections: Array, start: int, stop: int, flank: float, width: float) -> bool:
-    """A parked vehicle ends sharply. A moving one is smeared out at both ends, as far out as its flank."""
-    for outwards in (sections[start::-1], sections[stop - 1 :]):
-        smear = outwards[: np.argmax(np.append(outwards["covered"], np.inf) > flank + 0.5)]
-        if not len(smear) or np.argmax(smear["state"][::-1] == State.PARKED_CAR) * width < SMEAR:
-            return False
-    return True
-
-
-def _joined(runs: list[list[int]], states: Array, metres: Array, layout: Layout) -> list[list[int]]:
-    """Join what can only be parts of one vehicle: across unseen ground, or a fragment and its neighbour."""
+def _joined(runs: list[list[int]], sections: Array, layout: Layout, width: float) -> list[list[int]]:
+    """Join runs that fit into one vehicle, unless the gap between them is proved."""
     joined = runs[:1]
     for start, stop in runs[1:]:
         first, last = joined[-1]
-        whole, gap = metres[stop] - metres[first], metres[start] - metres[last]
-        smaller = min(metres[last] - metres[first], metres[stop] - metres[start])
-        fragment = smaller < 1.5 * layout.shortest_vehicle
-        unseen = gap > 0.5 and not states[last:start].any()
-        if (
-            fragment
-            and whole <= (layout.longest_vehicle if unseen else 1.1 * layout.vehicle_pitch)
-            and (unseen or gap < 1)
-        ):
+        whole, gap = (stop - first) * width, sections[last:start]
+        one = False
+        if whole <= layout.longest_vehicle:
+            ends = sections[[last - 1, start]]
+            shallow = gap["border"].max() < ends["border"].min() + UNDERNEATH
+            faces = max(sections["thickness"][last - 1], sections["thickness"][start : start + 3].max()) > END_FACE
+            hidden = bool((gap["state"] == State.PARKED_CAR).all()) or not faces
+            fragment = min(last - first, stop - start) * width < 1.5 * layout.shortest_vehicle
+            close = len(gap) * width < 1 or np.isin(gap["state"], (State.UNKNOWN, State.PARKED_CAR)).all()
+            one = fragment and ((shallow and hidden) or (close and whole <= 1.1 * layout.vehicle_pitch))
+        if one:
             joined[-1] = [first, stop]
         else:
             joined.append([start, stop])
     return joined
+
+
+def _is_traffic(sections: Array, start: int, stop: int, flank: float, layout: Layout, width: float) -> bool:
+    """Whether the road goes on well behind a vehicle, before and after it: then it is in a lane, not at a kerb.
+
+    A fast vehicle is outvoted by the views through it. One near our own speed is not, and shows only in this.
+    """
+    count, behind = round(OPEN_ROAD / width), flank + layout.vehicle_depth + 0.8
+    ends = sections[max(0, start - count) : start], sections[stop : stop + count]
+    return all(
+        np.count_nonzero((end["border"] > behind) & (end["state"] != State.PARKED_CAR)) > 0.6 * count for end in ends
+    )

@@ -10,13 +10,14 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.pacing import PaceDetector
 from geoseg_ros.parking.path import Path
-from geoseg_ros.parking.sections import SECTION
+from geoseg_ros.parking.sections import SECTION, State
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.slots import Slot, slot_of
 from geoseg_ros.parking.spans import LONGEST_STRETCH, Span, find_spans
 from geoseg_ros.parking.view import View
 
 NEW_VIEWPOINT = 0.15  # metres; a view from nearer to the last one would only repeat its mistakes
+CONTEXT = 4.0  # metres of sections on either side that help to read a span
 VEHICLE_AHEAD = 8.0  # metres of sections behind our first sight of a pacing vehicle that it may cover
 
 
@@ -77,23 +78,27 @@ class ParkingTracker:
 
     def _find_slots(self, path: Path) -> None:
         width = self.settings.section_width
-        origin = max(self._open_from, path.first)
+        origin = max(self._open_from - round(CONTEXT / width), path.first)
         window = path.sections[origin - path.first :]
         earlier, self._spans, self.open = self._spans, {}, []
-        final = path.final - round(2 / width)  # a margin, since spans join across short gaps
-        for span in find_spans(window, self._layout, width):
+        final = path.final - round(CONTEXT / width)
+        for span in find_spans(window, max(0, self._open_from - origin), self._layout, width):
             numbered = span._replace(start=origin + span.start, stop=origin + span.stop)
             slot = slot_of(span, window, self._layout, self._id_for(numbered, earlier))
-            if any(slot.free == other.free and slot.overlaps(other) for other in self._from_other_paths):
-                continue
+            if any(map(slot.overlaps, self._from_other_paths + self.closed[-1:] + self.open[-1:])):
+                continue  # seen before: from another path, or from around a tight corner
             if not self.open and min(origin + span.settled, numbered.stop + LONGEST_STRETCH / width) < final:
                 self._close(slot)
                 self._open_from = numbered.stop
             else:
                 self.open.append(slot)
                 self._spans[slot.id] = numbered
-        too_short_so_far = final - round(max(self._layout.space_length, self._layout.longest_vehicle) / width)
-        self._open_from = max(self._open_from, min([too_short_so_far, *(span.start for span in self._spans.values())]))
+        # What is final and in no open slot is done with, but a run of one state is only judged whole.
+        undecided = min([final - round(self._layout.longest_vehicle / width), *(s.start for s in self._spans.values())])
+        changes = np.flatnonzero(np.diff(window["state"][: max(0, undecided - origin + 1)]))
+        self._open_from = max(self._open_from, origin + int(changes[-1]) + 1 if len(changes) else 0)
+        if undecided > origin and window["state"][undecided - origin] in (State.UNKNOWN, State.NOT_FREE):
+            self._open_from = max(self._open_from, undecided)
 
     def _id_for(self, span: Span, earlier: dict[int, Span]) -> int:
         """The id of the earlier span that this one continues, which is then taken, or else a new one."""

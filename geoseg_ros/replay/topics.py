@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from os.path import commonprefix
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.replay.bag import Bag
@@ -56,7 +55,7 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True) -> Topics:
 
     def nearest_name(topic: str) -> bool:
         peers = [other for other, kind in bag.topics.items() if kind == bag.topics[topic]]
-        shared = {peer: commonprefix([peer, picture]).count("/") for peer in peers}
+        shared = {peer: len(set(peer.split("/")) & set(picture.split("/"))) for peer in peers}
         return shared[topic] == max(shared.values())
 
     labels = asked.labels and pick("labels", (IMAGE, COMPRESSED))

@@ -28,7 +28,8 @@ def cell_features(frame: Frame, cell: int, modality: Modality) -> Array:
         lab = cv2.split(cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab))
         _walsh_planes(lab, np.ones(frame.shape, np.uint8), cell, texture[:-HOG_BINS])
         gradients = (cv2.Sobel(lab[0], cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
-        gradient_histograms(*cv2.cartToPolar(*gradients), cell, texture[-HOG_BINS:])
+        magnitude, angle = cv2.cartToPolar(*gradients)
+        gradient_histograms(magnitude, angle, cell, texture[-HOG_BINS:])
     if modality != "texture":
         depth = features[-DEPTH_FEATURES:]
         if (points := frame.points()) is None:

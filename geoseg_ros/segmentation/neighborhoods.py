@@ -9,7 +9,8 @@ from geoseg_ros.segmentation.settings import Modality
 
 COLOUR_WEIGHT = 10 / 255  # metres a grey level
 LONGEST_EDGE = 1e15  # keeps keys finite: only the padding around the grid is infinitely far
-LANES = 16  # searches that run side by side
+LANES = 8  # searches that take turns, so that the processor overlaps their steps
+VECTORS = 64  # keys that one pass of the vectorised minimum covers
 SLOT_BITS = np.uint32(2**10 - 1)  # a key's low bits name its slot; a search finds at most 3 x 250 + 2 nodes
 NO_KEY = np.uint32(2**32 - 1)
 UNSEEN, TAKEN, FIRST_SLOT = 0, 1, 2
@@ -55,12 +56,12 @@ def geodesic_neighborhoods(lengths: Array, size: int, step: int, gamma: float) -
 
 
 @kernel
-def _search(lengths: Array, step: int, gamma: float, members: Array) -> None:
+def _search(lengths: Array, step: int, gamma: np.float32, members: Array) -> None:
     """Dijkstra from `LANES` sources at once, with no heap and no branches.
 
     Each node that a search finds gets the next slot. Its key is its squared distance, whose float
-    bits order like integers, with the slot in the low bits: one vector minimum over the slots
-    gives every lane's next node.
+    bits order like integers, with the slot in the low bits: a vectorised minimum over the
+    slots gives the next node.
     """
     _, rows, columns = lengths.shape
     cells, size = members.shape
@@ -82,44 +83,45 @@ def _search(lengths: Array, step: int, gamma: float, members: Array) -> None:
             squared_gap[nodes + dy * stride + dx] = dx * dx + dy * dy
     moves = (np.uint64(step), np.uint64(-step), np.uint64(step * stride), np.uint64(-step * stride))
 
-    slots = FIRST_SLOT + 3 * size + 3
-    keys, paths = np.full((slots, LANES), NO_KEY), np.full((slots, LANES), np.inf, np.float32)
-    node_in, slot_of = np.zeros((slots, LANES), np.uint32), np.zeros((nodes, LANES), np.uint16)
+    slots = FIRST_SLOT + 3 * size + 3 + VECTORS
+    keys, paths = np.full((LANES, slots), NO_KEY), np.full((LANES, slots), np.inf, np.float32)
+    node_in, slot_of = np.zeros((LANES, slots), np.uint32), np.zeros((nodes, LANES), np.uint16)
     last, origins, best = np.empty(LANES, np.uint64), np.empty(LANES, np.uint64), np.empty(LANES, np.uint32)
     for first in range(0, cells, LANES):
         lanes = min(LANES, cells - first)
         for lane in range(lanes):
             source = ((first + lane) // columns + step) * stride + (first + lane) % columns
-            node_in[FIRST_SLOT, lane], paths[FIRST_SLOT, lane], keys[FIRST_SLOT, lane] = source, 0, FIRST_SLOT
+            node_in[lane, FIRST_SLOT], paths[lane, FIRST_SLOT], keys[lane, FIRST_SLOT] = source, 0, FIRST_SLOT
             last[lane], origins[lane] = FIRST_SLOT, nodes - source
         used = np.uint64(FIRST_SLOT)
         for rank in range(size):
-            _column_minimum(keys, used, best)
+            _least_keys(keys, used, best)
             for lane in range(lanes):
                 slot = best[lane] & SLOT_BITS
-                here, path, count, origin = node_in[slot, lane], paths[slot, lane], last[lane], origins[lane]
+                here, path, count, origin = node_in[lane, slot], paths[lane, slot], last[lane], origins[lane]
                 members[first + lane, rank] = cell_of[here]
-                keys[slot, lane], slot_of[here, lane] = NO_KEY, TAKEN
+                keys[lane, slot], slot_of[here, lane] = NO_KEY, TAKEN
                 for direction in range(4):
                     there = here + moves[direction]
                     known = np.uint64(slot_of[there, lane])
                     unseen = np.uint64(known == UNSEEN)
                     count += unseen
                     target = known + unseen * count
-                    shortest = min(paths[target, lane], path + edges[here, direction])
+                    shortest = min(paths[lane, target], path + edges[here, direction])
                     distance = np.float32(squared_gap[there + origin] + shortest * shortest)
-                    keys[target, lane] = (distance.view(np.uint32) & ~SLOT_BITS) | target
-                    paths[target, lane], node_in[target, lane], slot_of[there, lane] = shortest, there, target
+                    keys[lane, target] = (distance.view(np.uint32) & ~SLOT_BITS) | target
+                    paths[lane, target], node_in[lane, target], slot_of[there, lane] = shortest, there, target
                 last[lane], used = count, max(used, count)
         for lane in range(lanes):
             for slot in range(np.uint64(FIRST_SLOT), last[lane] + np.uint64(1)):
-                slot_of[node_in[slot, lane], lane], keys[slot, lane], paths[slot, lane] = (UNSEEN, NO_KEY, np.inf)
+                slot_of[node_in[lane, slot], lane], keys[lane, slot], paths[lane, slot] = (UNSEEN, NO_KEY, np.inf)
 
 
 @kernel
-def _column_minimum(keys: Array, last: int, best: Array) -> None:
+def _least_keys(keys: Array, last: np.uint64, best: Array) -> None:
+    slots = (last + np.uint64(VECTORS - FIRST_SLOT)) & ~np.uint64(VECTORS - 1)
     for lane in range(LANES):
-        best[lane] = NO_KEY
-    for slot in range(np.uint64(FIRST_SLOT), last + np.uint64(1)):
-        for lane in range(LANES):
-            best[lane] = min(best[lane], keys[slot, lane])
+        least = NO_KEY
+        for slot in range(slots):
+            least = min(least, keys[lane, slot + np.uint64(FIRST_SLOT)])
+        best[lane] = least

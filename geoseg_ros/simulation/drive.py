@@ -67,7 +67,7 @@ class Drive:
 
     def time_at(self, along: float) -> float:
         """When we first reach so many metres along the street."""
-        return float(self.times[min(np.searchsorted(self._furthest, along), len(self.times) - 1)])
+        return float(self.times[min(int(np.searchsorted(self._furthest, along)), len(self.times) - 1)])
 
     def shot(self, time: float, picture: bool = True) -> Shot:
         along = float(np.interp(time, self.times, self._along))

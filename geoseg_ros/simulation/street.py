@@ -86,7 +86,7 @@ class Street:
     def obstacle(self, kind: str = "bin") -> "Street":
         solids = props.OBSTACLES[kind](self.rng)
         piece = self._lay(props.extent(solids), self._kerb)
-        self.solids += props.placed(solids, Pose((piece.start + piece.end) / 2, self.rng.uniform(-0.3, 0.5)))
+        self.solids += props.placed(solids, Pose(*self._middle(piece, self.rng.uniform(-0.3, 0.5))[:2]))
         return self
 
     def no_parking(self, length: float) -> "Street":
@@ -101,7 +101,7 @@ class Street:
 
     def next_lane(self, length: float, pace: float | None = None) -> "Street":
         """Another driving lane in place of parking, with a vehicle in it if `pace` is given."""
-        piece = self._lay(length, self._kerb + self.rng.uniform(2.0, 4.0))
+        piece = self._lay(length, self._kerb + self.rng.uniform(1.2, 4.0))
         if pace is not None:
             car = props.vehicle(self.rng, "car", self.rng.uniform(3.8, 4.9), 1.8)
             self.movers.append(Mover(props.placed(car, Pose(0, 0.4, math.pi * (pace < 0))), piece, pace))
@@ -131,10 +131,14 @@ class Street:
         rng = self.rng
         on_pavement = rng.choice([0.5, 1.0]) if rng.random() < 0.12 and not self.bay_angle else 0.0
         kinds = [1.0, 0, 0] if self.bay_angle else [0.82, 0.14, 0.04]
+        if self.bay_angle:  # the kerb's steps do not lean, so a slanted bay beside one would be half a bay
+            self.gap(1).vehicle()
         while True:
             # With cars half on the pavement, whether a long gap is a space is a matter of opinion.
             self.gap(min(self._gap_length(), 5.0 if on_pavement == 0.5 else math.inf), on_pavement)
             if self.length >= end:
+                if self.bay_angle:
+                    self.vehicle().gap(2)
                 return
             if rng.random() < 0.08 and not on_pavement:
                 self.obstacle(rng.choice(list(props.OBSTACLES)))
@@ -162,7 +166,8 @@ class Street:
         self.length += length
         return self.pieces[-1]
 
-    def _middle(self, piece: Piece) -> Place:
-        across = STRIP_EDGE + self.strip_depth / 2 if self.bay_angle else 0.0
+    def _middle(self, piece: Piece, across: float | None = None) -> Place:
+        if across is None:
+            across = STRIP_EDGE + self.strip_depth / 2 if self.bay_angle else 0.0
         slant = across / np.tan(math.radians(self.bay_angle)) if self.bay_angle else 0.0
         return Place((piece.start + piece.end) / 2 + slant, across, piece.end - piece.start)

@@ -13,7 +13,7 @@ from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.segmentation.frame import Frame, working_shape
 from geoseg_ros.training.folder import Sample
-from geoseg_ros.training.paste import with_own_body, with_pasted_vehicle
+from geoseg_ros.training.paste import with_other_pavement, with_own_body, with_pasted_vehicle
 
 NOMINAL = Camera(1, 1, 0, 0, (0, 0, 1), (0, 0, 0, 1))
 
@@ -21,8 +21,10 @@ NOMINAL = Camera(1, 1, 0, 0, (0, 0, 1), (0, 0, 0, 1))
 def augmented(sample: Sample, shape: Shape, rng: Generator, strength: float, cutouts: Sequence[Array] = ()) -> Sample:
     """A random view of `shape`. `strength` is 1 for a model that must suit any camera, and less for one."""
     sample = _reprojected(sample, shape, rng, strength)
+    if cutouts and rng.random() < 0.25:
+        sample = with_other_pavement(sample, rng)
     if cutouts and rng.random() < 0.3:
-        sample = with_pasted_vehicle(sample, cutouts[rng.integers(len(cutouts))], rng)
+        sample = with_pasted_vehicle(sample, cutouts[int(rng.integers(len(cutouts)))], rng)
     if cutouts and rng.random() < 0.1:
         sample = with_own_body(sample, rng)
     image, depth, camera = _relit(sample.frame.image, rng, strength), sample.frame.depth, sample.frame.camera

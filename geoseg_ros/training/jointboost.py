@@ -116,7 +116,7 @@ def _best_shared_stump(tallies: Array) -> tuple[int, int, Array]:
                 gains[i] += below * below / (joint[2, i] + own[2, i] + floor)
             stump = _largest(gains)
             if gains[stump] - alone[c] > added_gain:
-                added, added_gain, added_stump = c, gains[stump] - alone[c], stump
+                added, added_gain, added_stump = int(c), gains[stump] - alone[c], stump
         added_gain -= alone[sharing].sum()
         sharing[added] = True
         joint += tallies[added]

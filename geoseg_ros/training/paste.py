@@ -1,4 +1,4 @@
-"""Pasting vehicles into pictures. Real sets show few of them large and low, where a mirror camera sees them."""
+"""What a mirror camera sees and the real sets rarely show, pasted into their pictures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.classes import UNLABELLED, VEHICLE
+from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE
 from geoseg_ros.training.folder import Sample
 
 PASTED = 254  # the label value of a pasted vehicle
@@ -55,6 +55,14 @@ def with_own_body(sample: Sample, rng: Generator) -> Sample:
     sheen = rng.normal(rng.uniform(10, 240), 20, (8, 3, 1)) + rng.normal(0, 20, 3)
     paint = cv2.resize(sheen.clip(0, 255).astype(np.uint8), (columns, rows))
     return _covered(replace(sample, labels=np.where(inside, np.uint8(UNLABELLED), sample.labels)), paint, inside)
+
+
+def with_other_pavement(sample: Sample, rng: Generator) -> Sample:
+    """Lighter and greyer pavement, as concrete is. The real sets' pavements are mostly as dark as their roads."""
+    pavement = (sample.meanings[:, HORIZONTAL] > sample.meanings[:, ROAD])[sample.labels]
+    grey = rng.random()
+    concrete = cv2.transform(sample.frame.image, rng.uniform(1, 2.2) * ((1 - grey) * np.eye(3) + grey / 3))
+    return replace(sample, frame=replace(_covered(sample, concrete, pavement).frame, depth=sample.frame.depth))
 
 
 def _covered(sample: Sample, paint: Array, inside: Array) -> Sample:

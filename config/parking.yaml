@@ -1,0 +1,24 @@
+# The nodes and `geoseg replay --config` read this same file. The values are the defaults.
+/**:
+  ros__parameters:
+    model: parking          # a model file, or the name of a shipped model
+    threads: 1
+
+    # The optical frame's pose in base_frame. Leave both out to read it from /tf_static.
+    # camera_position: [2.0, -1.0, 1.0]                     # x, y, z in metres
+    # camera_orientation: [0.0, 0.8192, -0.5736, 0.0]       # x, y, z, w: to the right, 20 degrees down
+    base_frame: base_link   # its origin is on the ground
+
+    depth_source: auto      # auto, topic or none
+    max_stamp_offset: 0.015 # seconds between an image and its depth
+    bit_depth: 16           # the bits in use in a 16-bit image
+
+    side: auto              # auto, left or right
+    vehicle_width: 1.9      # ours; the distances below start at its flank
+    section_width: 0.2
+    clearance: 2.0          # a free section has at least this much road
+    lane_reach: 3.6         # wider road is a space only next to a parked vehicle
+    reach: 4.5              # borders and vehicles count up to here
+    space_length: 6.0
+    bay_angle: 0.0          # 0 is parallel parking, 90 perpendicular bays
+    bay_width: 2.5

@@ -1,0 +1,64 @@
+"""Rules of the architecture."""
+
+import ast
+import importlib
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+import geoseg_ros
+
+ROOT = Path(geoseg_ros.__file__).parent
+MODULES = sorted(ROOT.rglob("*.py"))
+MAY_IMPORT = {
+    "geometry": set(),
+    "stereo": {"geometry"},
+    "segmentation": {"geometry"},
+    "parking": {"geometry"},
+    "simulation": {"geometry", "messages", "segmentation", "training"},
+}
+
+
+def imports(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    return plain | {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+
+
+def test_only_the_nodes_import_rclpy():
+    users = {path.parent.name for path in MODULES if any(name.startswith("rclpy") for name in imports(path))}
+    assert users == {"nodes"}
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_point_one_way(package):
+    names = {name for path in (ROOT / package).glob("*.py") for name in imports(path) if name.startswith("geoseg_ros.")}
+    packages = {name.split(".")[1] for name in names} & {path.name for path in ROOT.iterdir()}
+    assert packages - {package} <= MAY_IMPORT[package]
+
+
+def names_used(code):
+    return set(code.co_names).union(*(names_used(c) for c in code.co_consts if isinstance(c, types.CodeType)))
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in MODULES if "@kernel" in path.read_text()], ids=lambda path: path.stem
+)
+def test_no_kernel_can_go_stale(path):
+    """numba's cache notices edits to a kernel's own file only."""
+    ours = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
+    foreign = {
+        a.name for n in ours if n.module.startswith("geoseg_ros") and n.module != "geoseg_ros.classes" for a in n.names
+    }
+    module = importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
+    kernels = [value.py_func for value in vars(module).values() if hasattr(value, "py_func")]
+    for function in (kernel for kernel in kernels if kernel.__module__ == module.__name__):
+        assert not names_used(function.__code__) & foreign, function.__name__
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, geoseg_ros.cli as c\ntry: c.main(['--help'])\nfinally: print('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("False\n")

@@ -1,0 +1,208 @@
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from geoseg_ros import Camera
+from geoseg_ros.config import Config
+from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import aimed
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.messages import SECOND, fields, stamp_of
+from geoseg_ros.messages.calibration import Calibration
+from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
+from geoseg_ros.messages.odometry import PoseQueue, to_pose
+from geoseg_ros.messages.pairing import Pairer
+from geoseg_ros.messages.recording import build
+
+HEAD = fields.header(0, "optical")
+MS = SECOND // 1000
+PICTURE = np.dstack(np.broadcast_arrays(np.arange(32) + 30, np.arange(24)[:, None] + 110, 200)).astype(np.uint8)
+CAMERA = Camera(200, 210, 160, 120, (2, -1, 1), aimed(-1.5, 0.3))
+
+
+def image(pixels, encoding, **changes):
+    return build("sensor_msgs/msg/Image", fields.image(HEAD, pixels, encoding) | changes)
+
+
+def mosaic(pattern):
+    raw = np.empty(PICTURE.shape[:2], np.uint8)
+    for (y, x), colour in zip(np.ndindex(2, 2), pattern):
+        raw[y::2, x::2] = PICTURE[y::2, x::2, "bgr".index(colour)]
+    return raw
+
+
+def encoded():
+    planar = cv2.cvtColor(PICTURE, cv2.COLOR_BGR2YUV_I420).ravel()
+    luma, (u, v) = planar[:768].reshape(24, 32), planar[768:].reshape(2, 12, 16)
+    uv, vu = np.dstack([u, v]).reshape(12, 32), np.dstack([v, u]).reshape(12, 32)
+    bgra = cv2.cvtColor(PICTURE, cv2.COLOR_BGR2BGRA)
+    pictures = {"bgr8": PICTURE, "8UC3": PICTURE, "rgb8": PICTURE[..., ::-1], "bgr16": PICTURE * np.uint16(257)}
+    pictures |= {"bgra8": bgra, "rgba8": bgra[..., [2, 1, 0, 3]]}
+    pictures |= dict.fromkeys(("yuv422", "uyvy"), np.dstack([uv.repeat(2, axis=0), luma]))
+    pictures |= dict.fromkeys(("yuv422_yuy2", "yuyv"), np.dstack([luma, uv.repeat(2, axis=0)]))
+    pictures |= {"nv12": np.vstack([luma, uv]), "nv21": np.vstack([luma, vu])}
+    return pictures | {f"bayer_{pattern}8": mosaic(pattern) for pattern in ("rggb", "bggr", "gbrg", "grbg")}
+
+
+@pytest.mark.parametrize("encoding", encoded())
+def test_every_encoding_gives_the_same_picture(encoding):
+    assert np.abs(to_bgr(image(encoded()[encoding], encoding, height=24)) - PICTURE.astype(int)).max() <= 3
+
+
+@pytest.mark.parametrize("encoding", ["rgb8", "bgra8", "bgr16", "yuv422", "bayer_rggb8", "bayer_gbrg8"])
+def test_our_pixels_equal_cv_bridges(encoding):
+    bridge = pytest.importorskip("cv_bridge").CvBridge()
+    message = bridge.cv2_to_imgmsg(np.ascontiguousarray(encoded()[encoding]), encoding)
+    assert (to_bgr(message) == bridge.imgmsg_to_cv2(message, "bgr8")).all()
+
+
+def test_padded_big_endian_rows_of_12_bit_data():
+    grey = PICTURE[..., 0]
+    padded = np.pad(np.round(grey / 255 * 4095), ((0, 0), (0, 3))).astype(">u2")
+    assert (to_bgr(image(padded, "mono16", width=32, is_bigendian=1), bit_depth=12) == grey[..., None]).all()
+
+
+def test_compressed_bayer_stays_a_mosaic():
+    png = {"format": "bayer_rggb8; png compressed ", "data": cv2.imencode(".png", mosaic("rggb"))[1].ravel()}
+    assert np.abs(to_bgr(build("sensor_msgs/msg/CompressedImage", png)) - PICTURE.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("read", "message", "cause"),
+    [
+        (to_bgr, image(PICTURE, "bgr8", height=25), "does not fit"),
+        (to_bgr, image(PICTURE, "hsv"), "not supported"),
+        (to_bgr, build("sensor_msgs/msg/CompressedImage", {"data": [1, 2, 3]}), "cannot be decoded"),
+        (to_labels, image(PICTURE[..., 0], "mono8"), "parking classes"),
+        (to_depth, image(PICTURE, "bgr8"), "millimetres"),
+        (
+            to_depth,
+            build("stereo_msgs/msg/DisparityImage", fields.disparity(HEAD, np.ones((2, 2)), 100, 0)),
+            "baseline",
+        ),
+        (to_pose, build("nav_msgs/msg/Odometry", {}), "lost"),
+    ],
+)
+def test_an_unusable_message_is_named(read, message, cause):
+    with pytest.raises(InputError, match=cause):
+        read(message)
+
+
+def test_invalid_depth_is_unknown():
+    disparity = fields.disparity(HEAD, np.array([[25, 1, 0, -1, np.nan, np.inf]]), 100, 0.5) | {"min_disparity": 2}
+    for message in (
+        build("stereo_msgs/msg/DisparityImage", disparity),
+        image(np.array([[2000, 0, 0, 0, 0, 0]], np.uint16), "16UC1"),
+        image(np.array([[2, 0, -1, np.nan, np.inf, -np.inf]], np.float32), "32FC1"),
+    ):
+        np.testing.assert_allclose(to_depth(message), [[2, *[np.nan] * 5]])
+
+
+def calibrated(config=None, **changes):
+    calibration = Calibration(config or Config(camera_position=CAMERA.position, camera_orientation=CAMERA.orientation))
+    info = fields.camera_info(HEAD, CAMERA, (240, 320), np.eye(3)) | changes
+    calibration.add_info(build("sensor_msgs/msg/CameraInfo", info))
+    return calibration
+
+
+def test_p_applies_with_roi_and_binning_once():
+    roi = {"x_offset": 40, "y_offset": 20, "width": 200, "height": 160}
+    camera = calibrated(k=np.ones(9), roi=roi, binning_x=2, binning_y=2).camera((80, 100))
+    assert (camera.fx, camera.fy, camera.cx, camera.cy) == (100, 105, 59.75, 49.75)
+
+
+def test_r_turns_the_view():
+    turn = Rotation.from_rotvec([0.1, 0.2, 0]).as_matrix()
+    assert calibrated(r=turn.ravel()).camera((240, 320)).rotation == pytest.approx(CAMERA.rotation @ turn.T)
+
+
+@pytest.mark.parametrize(
+    ("calibration", "cause"),
+    [
+        (calibrated(k=np.zeros(9), p=np.zeros(12)), "not calibrated"),
+        (calibrated(width=640), "640x240"),
+        (calibrated(Config()), "no camera mount"),
+        (calibrated(Config(camera_position=(2, -1, 1), camera_orientation=(0, 0, 0, 1))), "optical frame"),
+        (calibrated(Config(camera_position=(200, -100, 100), camera_orientation=CAMERA.orientation)), "in metres"),
+    ],
+)
+def test_an_unusable_calibration_is_named(calibration, cause):
+    with pytest.raises(InputError, match=cause):
+        calibration.camera((240, 320))
+
+
+def test_the_mount_resolves_through_a_chain():
+    def link(parent, child, position, orientation):
+        transform = {"translation": fields.xyzw(*position), "rotation": fields.xyzw(*orientation)}
+        return {"header": fields.header(0, parent), "child_frame_id": child, "transform": transform}
+
+    calibration, level = calibrated(Config()), (0, 0, 0, 1)
+    links = [link("body", "base_link", (0, 0, -0.3), level), link("/body", "mirror", (2, -1, 0.5), level)]
+    for group in (links, [link("mirror", "optical", (0, 0, 0.2), CAMERA.orientation)]):
+        calibration.add_transforms(build("tf2_msgs/msg/TFMessage", {"transforms": group}))
+    assert calibration.camera((240, 320)).projection == pytest.approx(CAMERA.projection)
+
+
+def stamped(milliseconds):
+    return build("sensor_msgs/msg/Image", {"header": fields.header(milliseconds * MS, "")})
+
+
+def paired(arrivals):
+    pairer, pairs = Pairer(0.015), []
+    for is_picture, milliseconds in arrivals:
+        (pairer.add_picture if is_picture else pairer.add_depth)(stamped(milliseconds))
+        pairs += pairer.pairs(expect_depth=True)
+    return [(stamp_of(picture) // MS, depth and stamp_of(depth) // MS) for picture, depth in pairs]
+
+
+def jittered_streams(seed):
+    """Pictures at 25 Hz, of which the odd tens have no depth, arriving in some mixed order."""
+    rng = np.random.default_rng(seed)
+    expected = [(t, None if t % 400 == 200 else t + int(rng.integers(-9, 10))) for t in range(1000, 2960, 40)]
+    lag = rng.uniform(-150, 150)
+    arrivals = [(t, True, t) for t, _ in expected] + [(t + lag, False, t) for _, t in expected if t]
+    return [arrival[1:] for arrival in sorted(arrivals)], expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pairs_do_not_depend_on_arrival_order(seed):
+    arrivals, expected = jittered_streams(seed)
+    assert paired(arrivals) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_our_pairs_equal_message_filters(seed):
+    filters = pytest.importorskip("message_filters")
+    from sensor_msgs.msg import Image
+
+    from geoseg_ros.nodes.runtime import filled
+
+    inputs, theirs, (arrivals, _) = [filters.SimpleFilter(), filters.SimpleFilter()], [], jittered_streams(seed)
+    synchronizer = filters.ApproximateTimeSynchronizer(inputs, 20, 0.015)
+    synchronizer.registerCallback(
+        lambda depth, picture: theirs.append((stamp_of(picture) // MS, stamp_of(depth) // MS))
+    )
+    for is_picture, milliseconds in arrivals:
+        inputs[is_picture].signalMessage(filled(Image(), {"header": fields.header(milliseconds * MS, "")}))
+    assert [pair for pair in paired(arrivals) if pair[1]] == theirs
+
+
+def test_pictures_go_on_when_depth_stops_and_duplicates_are_dropped():
+    pairs = paired([(False, 0), *((True, t) for t in (0, 0, 100, 50, *range(200, 1000, 100)))])
+    assert pairs == [(0, 0), *((t, None) for t in range(100, 1000, 100))]
+
+
+def test_a_frame_waits_for_poses_on_both_sides():
+    queue = PoseQueue()
+    queue.add_pose(0, Pose(0, 0, 3.1))
+    queue.add(25 * MS, "frame")
+    assert not list(queue.posed())
+    queue.add_pose(100 * MS, Pose(1, 0, -3.1))
+    assert list(queue.posed()) == [("frame", pytest.approx((0.25, 0, 3.1208), abs=1e-3))]
+
+
+def test_time_going_back_restarts_but_a_stray_stamp_does_not():
+    queue = PoseQueue()
+    stamps = [9000, 9020, 0, 9040, 10**9, 9060, 9080, 1000, 1020, 1040, 1060]
+    assert [stamp for stamp in stamps if queue.add_pose(stamp * MS, Pose())] == [1040]

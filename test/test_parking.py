@@ -1,0 +1,217 @@
+"""Simulated streets from perfect labels: every vehicle and space, with lengths within 0.4 m."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE, VERTICAL
+from geoseg_ros.config import Config
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.sections import State
+from geoseg_ros.parking.tracker import ParkingTracker
+from geoseg_ros.parking.view import View
+from geoseg_ros.replay.trial import score_drive, track_drive
+from geoseg_ros.simulation.drive import Conditions, Drive
+from geoseg_ros.simulation.street import Street
+
+with_and_without_depth = pytest.mark.parametrize("depth_source", ["auto", "none"])
+
+
+def street(**kinds):
+    return Street(np.random.default_rng(3), **kinds)
+
+
+def row(**kinds):
+    return street(**kinds).vehicle().gap(1.5).vehicle().gap(7.5).vehicle().gap(5.5).vehicle().gap(13).vehicle()
+
+
+def driven(street, speed=8.0, legs=(), **conditions):
+    conditions = Conditions(**{"seed": 2, "rate": 12, "dropped": 0} | conditions)
+    return Drive(street, conditions, [*legs, (street.length + 8, speed, 0)])
+
+
+def check(drive, parked, free, tolerance=0.4, **settings):
+    tracker = track_drive(drive, Config(**settings))
+    assert (tracker.parked_count, tracker.free_count) == (parked, free)
+    for score in score_drive(drive, tracker).values():
+        assert (score.found, score.false) == (score.true, 0)
+        assert np.abs(score.length_errors).max(initial=0) <= tolerance
+    return tracker
+
+
+def relabelled(drive, change):
+    shoot = drive.shot
+    drive.shot = lambda time, picture: (shot := shoot(time, picture))._replace(labels=change(shot.labels))
+    return drive
+
+
+CASES = {
+    "a row": (row, 5, 3),
+    "a van and a truck are one each": (lambda: street().vehicle("van").gap(1).vehicle("truck").gap(7).vehicle(), 3, 1),
+    "on the pavement": (lambda: street().vehicle(on_pavement=0.5).gap(2, 0.5).vehicle(on_pavement=1), 2, 0),
+    **{
+        f"a {kind} splits a gap": (lambda kind=kind: street().vehicle().gap(4).obstacle(kind).gap(7).vehicle(), 2, 1)
+        for kind in ("bin", "pole", "person", "bicycle")
+    },
+    "a side street": (lambda: street().vehicle().gap(2).side_street(9).gap(7).vehicle(), 2, 1),
+    "a junction with round corners": (lambda: street().no_parking(4).side_street(8, 4).no_parking(4), 0, 0),
+    "a driveway splits a gap": (lambda: street().vehicle().gap(4).side_street(3).gap(4).vehicle(), 2, 0),
+    "an empty next lane": (lambda: street().vehicle().no_parking(4).next_lane(30).no_parking(4), 1, 0),
+    **{
+        f"a vehicle at {pace} times our speed": (lambda pace=pace: street().next_lane(45, pace).no_parking(3), 0, 0)
+        for pace in (-1, 0.5, 1, 1.5, 2)
+    },
+    "a bend towards the kerb": (lambda: row(curvature=1 / 50), 5, 3),
+    "a bend away from it": (lambda: row(curvature=-1 / 50), 5, 3),
+}
+
+
+@with_and_without_depth
+@pytest.mark.parametrize("case", CASES)
+def test_streets(case, depth_source):
+    build, parked, free = CASES[case]
+    check(driven(build()), parked, free, depth_source=depth_source)
+
+
+@with_and_without_depth
+@pytest.mark.parametrize("seed", range(4))
+def test_cars_half_a_metre_apart_at_50_km_h_and_12_frames_a_second(seed, depth_source):
+    cars = Street(np.random.default_rng(seed)).vehicle(length=3.7).gap(0.5).vehicle(length=3.7).gap(0.5).vehicle()
+    check(driven(cars, 50 / 3.6, seed=seed), 3, 0, depth_source=depth_source)
+
+
+def test_a_row_with_no_visible_gaps_is_split_by_length():
+    cars = street()
+    for _ in range(4):
+        cars.vehicle(length=4.7)
+    check(driven(cars), 4, 0)
+
+
+def test_a_long_free_stretch_loses_no_space():
+    check(driven(street().vehicle().gap(153).vehicle(), 13), 2, 25, tolerance=0.4 + 0.005 * 153)
+
+
+def test_the_side_follows_the_mount():
+    drive, tracker = driven(row(), side="left"), ParkingTracker(Config())
+    tracker.update(View(drive.shot(0).labels, None, drive.camera), Pose())
+    assert tracker.side == "left"
+    check(drive, 5, 3)
+
+
+@pytest.mark.parametrize("angle", [90, 60, 120])
+def test_bays(angle):
+    bays = street(bay_angle=angle).gap(1.5)
+    for empty in (0, 1, 0, 2):
+        bays.vehicle().gap(0.8 + empty * bays.space_length)
+    check(driven(bays.vehicle().gap(1.5), 5), 5, 3, tolerance=0.5, bay_angle=angle)
+
+
+@with_and_without_depth
+@pytest.mark.parametrize(
+    "legs", [[(7, 8, 5)], [(22, 8, 0.5), (4, 3, 0.5)], [(48, 8, 0.5), (-4, 5, 0.5)]], ids=["stop", "reverse", "far"]
+)
+def test_stopping_and_reversing_count_nothing_twice(legs, depth_source):
+    check(driven(row(), legs=legs), 5, 3, depth_source=depth_source)
+
+
+def test_a_street_driven_only_in_reverse():
+    drive = driven(row(), 4)
+    drive.odometry, drive.times, shoot = drive.odometry[::-1], drive.times, drive.shot
+    drive.shot = lambda time, picture: shoot(drive.times[-1] - time, picture)
+    tracker = track_drive(drive, Config())
+    assert (tracker.parked_count, tracker.free_count) == (5, 3)
+
+
+def test_a_gap_in_the_frames_loses_and_doubles_nothing():
+    drive = driven(row())
+    drive.frame_times = drive.frame_times[np.abs(drive.frame_times - drive.time_at(6)) > 0.25]
+    check(drive, 5, 3)
+
+
+@pytest.mark.parametrize("along", [2, 14, 35])
+def test_an_odometry_reset_loses_and_doubles_nothing(along):
+    drive = driven(row(curvature=1 / 60))
+    truth, tick = drive.truth(), np.searchsorted(drive.times, drive.time_at(along))
+    origin = Pose(*drive.odometry[tick]).inverse
+    drive.odometry[tick:] = [origin @ Pose(*pose) for pose in drive.odometry[tick:]]
+    drive.truth = lambda: truth
+    check(drive, 5, 3)
+
+
+def test_ground_that_was_never_seen_is_not_free():
+    drive = driven(street().vehicle().gap(20).vehicle())
+    drive.frame_times = drive.frame_times[
+        (drive.frame_times < drive.time_at(-1)) | (drive.frame_times > drive.time_at(26))
+    ]
+    tracker = track_drive(drive, Config())
+    assert tracker.free_count == 0
+    assert np.count_nonzero(tracker.sections["state"] == State.UNKNOWN) > 50
+
+
+def test_unlabelled_road_is_not_free():
+    drive = relabelled(driven(row()), lambda labels: np.where(labels == ROAD, np.uint8(UNLABELLED), labels))
+    assert track_drive(drive, Config()).free_count == 0
+
+
+@pytest.mark.parametrize("wrong", [VEHICLE, VERTICAL])
+def test_with_depth_anything_that_stands_blocks_a_space_whatever_its_label(wrong):
+    gaps = (
+        street().no_parking(3).gap(3).vehicle().gap(3).no_parking(3)
+        if wrong == VEHICLE
+        else street().gap(4).obstacle().gap(4)
+    )
+    drive = relabelled(driven(gaps), lambda labels: np.where(labels == wrong, np.uint8(ROAD), labels))
+    assert track_drive(drive, Config()).free_count == 0
+
+
+def test_a_forward_camera_counts_the_cars_and_claims_no_false_space():
+    drive = driven(row(), mount="front")
+    scores = score_drive(drive, track_drive(drive, Config()))
+    assert (scores["parked"].found, scores["parked"].false, scores["free"].false) == (5, 0, 0)
+    assert scores["free"].found >= 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "free"),
+    [
+        ({"space_length": 5}, 4),
+        ({"section_width": 0.1}, 3),
+        ({"clearance": 3.9}, 0),
+        ({"vehicle_width": 3.5, "clearance": 3}, 0),
+    ],
+)
+def test_settings_decide_what_a_space_is(settings, free):
+    assert track_drive(driven(row()), Config(**settings)).free_count == free
+
+
+def test_slots_keep_their_ids():
+    drive, tracker, places = driven(row()), ParkingTracker(Config()), {}
+    for time in drive.frame_times:
+        shot, pose = drive.shot(time, False), Pose(*(np.interp(time, drive.times, c) for c in drive.odometry.T))
+        tracker.update(View(shot.labels, shot.depth, drive.camera), pose)
+        for slot in tracker.slots:
+            if slot.pose.x < pose.x + 2:
+                places.setdefault(slot.id, []).append(slot.pose.x)
+    assert places.keys() == {slot.id for slot in tracker.slots}
+    for slot in tracker.slots:
+        assert np.abs(np.subtract(places[slot.id], slot.pose.x)).max() < slot.length / 2
+
+
+def test_memory_stays_flat_along_an_endless_kerb(drive):
+    labels = np.where(np.arange(240)[:, None] > 120, ROAD, HORIZONTAL).astype(np.uint8).repeat(320, axis=1)
+    tracker, used = ParkingTracker(Config()), []
+    tracemalloc.start()
+    for step in range(1500):
+        tracker.update(View(labels, None, drive.camera), Pose(2.0 * step))
+        used.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert used[-1] < used[300] + 100_000
+    assert len(tracker.sections) < 1200
+
+
+def test_mixed_streets_with_noisy_odometry_and_body_motion(geoseg):
+    lines = geoseg("trial", "--km", 0.3, "--seed", 11)[1].splitlines()
+    assert "simulated" in lines[0]
+    assert all("0 false, 100% recall" in line for line in lines[1:])
+    assert len(lines) == 5
