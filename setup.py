@@ -3,7 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 SHARE = "share/geoseg_ros"
-NODES = ["segmentation_node", "parking_node"]
+NODES = ["segmentation_node", "parking_node", "rectify_node", "stereo_fusion_node"]
 
 setup(
     name="geoseg_ros",

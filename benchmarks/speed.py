@@ -12,9 +12,11 @@ import numpy as np
 
 from geoseg_ros import Segmenter
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
+from geoseg_ros.replay.chain import Chain
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.network import Network
 from geoseg_ros.segmentation.segmenter import context
@@ -42,7 +44,7 @@ def main() -> None:
     times, camera = drive.frame_times[:310], drive.camera
     shots = [drive.shot(time) for time in times]
     frames = [Frame(shot.image, shot.depth, camera) for shot in shots]
-    poses = [Pose(*(np.interp(time, drive.times, column) for column in drive.odometry.T)) for time in times]
+    poses = [drive.reckoned(time) for time in times]
     noise = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8)
     matcher = cv2.StereoSGBM_create(0, 64, 5)
     yardstick = milliseconds(lambda right: matcher.compute(noise, right), [np.roll(noise, -8, axis=1)] * 100)[0]
@@ -66,6 +68,16 @@ def main() -> None:
     tracker = ParkingTracker(ParkingSettings())
     views = [(View(shot.labels, shot.depth, camera), pose) for shot, pose in zip(shots, poses)]
     row("the parking stage", lambda given: tracker.update(*given), views)
+
+    raw = Drive(drive.street, Conditions(seed=77, mount="fisheye", rate=30), [(100, 9, 0)])
+    rectify, chain = Rectifier(raw.lens, kerb_view(raw.lens)), Chain(parking, motion_stereo=True)
+    tracker = ParkingTracker(ParkingSettings())
+
+    def all_stages(given: tuple[Any, Pose]) -> None:
+        tracker.update(chain(rectify(given[0]), None, rectify.camera, given[1])[0], given[1])
+
+    fisheye = [(raw.shot(time).image, raw.reckoned(time)) for time in raw.frame_times[:150]]
+    row("a decoded raw 1280x800 frame to slots", all_stages, fisheye)
     if peer:
         row(peer.name, Network(peer.read_bytes()), frames)
 

@@ -9,7 +9,11 @@
     # camera_orientation: [0.0, 0.8192, -0.5736, 0.0]       # x, y, z, w: to the right, 20 degrees down
     base_frame: base_link   # its origin is on the ground
 
-    depth_source: auto      # auto, topic or none
+    # For a raw camera:
+    calibration: ""         # a ROS, OpenCV or Kalibr file, in place of its CameraInfo
+    mask: ""                # a picture of the raw view that is black where our own vehicle shows
+
+    depth_source: auto      # auto, topic, motion or none
     max_stamp_offset: 0.015 # seconds between an image and its depth
     bit_depth: 16           # the bits in use in a 16-bit image
 

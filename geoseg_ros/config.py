@@ -20,7 +20,11 @@ class Config(ParkingSettings):
     camera_position: Vector | None = Field(None, description="x, y, z in the base frame; unset uses /tf_static")
     camera_orientation: Quaternion | None = Field(None, description="x, y, z, w of the optical frame")
     base_frame: str = Field("base_link", description="the vehicle's frame, whose origin is on the ground")
-    depth_source: Literal["auto", "topic", "none"] = Field("auto", description="auto uses a topic if there is one")
+    calibration: str = Field("", description="a raw camera's calibration file, in place of its CameraInfo")
+    mask: str = Field("", description="a picture of the raw view that is black where our own vehicle shows")
+    depth_source: Literal["auto", "topic", "motion", "none"] = Field(
+        "auto", description="auto uses a topic if there is one, and else motion for a raw sideways camera"
+    )
     max_stamp_offset: float = Field(0.015, ge=0, le=0.5, description="seconds between an image and its depth")
     bit_depth: int = Field(16, ge=8, le=16, description="the bits in use in a 16-bit image")
 

@@ -47,6 +47,15 @@ def simulated(drive, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def raw(tmp_path_factory):
+    """A fisheye camera, and its bag of two cars and one space."""
+    street, folder = Street(np.random.default_rng(1)).vehicle().gap(8).vehicle(), tmp_path_factory.mktemp("raw")
+    drive = Drive(street, Conditions(seed=1, mount="small-fisheye"), [(street.length + 4, 6, 0)])
+    export_bag(drive, folder)
+    return drive.camera, folder / "bag"
+
+
+@pytest.fixture(scope="session")
 def labelled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
     export_labelled(Drive.random(150, Conditions(seed=5)), 30, folder)

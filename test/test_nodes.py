@@ -69,6 +69,12 @@ def test_the_live_nodes_count_kitti_0005_as_replay_does(geoseg, data, tmp_path):
     assert live == (replayed["free_count"], replayed["parked_count"])
 
 
+def test_four_nodes_count_from_a_raw_fisheye(raw):
+    rectified = [f"camera/{name}:=rectified/{name}" for name in ("image_rect", "camera_info")]
+    nodes = {"rectify_node": [], "stereo_fusion_node": rectified, "segmentation_node": rectified, "parking_node": []}
+    assert rig.count_live(Bag(raw[1]), mount_of(raw[0]), nodes) == (1, 2)
+
+
 def test_every_output_a_looped_bag_the_reset_and_ctrl_c(listener, drive, simulated):
     outputs = {"labels": Image, "depth": Image, "confidence": Image, "overlay": Image, "points": PointCloud2}
     drawings = {"slots": MarkerArray, "sections": MarkerArray, "free_poses": PoseArray, "grid": OccupancyGrid}
@@ -123,7 +129,7 @@ def test_a_megapixel_camera_with_a_bad_frame_and_calibration_sent_once(listener,
     def diagnosed(text):
         return "/diagnostics" in listener.last and text in listener.last["/diagnostics"].status[0].message
 
-    with rig.node_process("segmentation_node", mount_of(drive.camera), "-r", "__ns:=/left"):
+    with rig.node_process("segmentation_node", mount_of(drive.camera), "__ns:=/left"):
         listener.until(lambda: diagnosed("nothing arrives on /left/camera/image_rect"))
         send(1, height=961)
         listener.until(lambda: diagnosed("does not fit"))

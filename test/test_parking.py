@@ -188,7 +188,7 @@ def test_settings_decide_what_a_space_is(settings, free):
 def test_slots_keep_their_ids():
     drive, tracker, places = driven(row()), ParkingTracker(Config()), {}
     for time in drive.frame_times:
-        shot, pose = drive.shot(time, False), Pose(*(np.interp(time, drive.times, c) for c in drive.odometry.T))
+        shot, pose = drive.shot(time, False), drive.reckoned(time)
         tracker.update(View(shot.labels, shot.depth, drive.camera), pose)
         for slot in tracker.slots:
             if slot.pose.x < pose.x + 2:

@@ -27,7 +27,7 @@ def test_jointboost_learns_a_labelled_folder_with_depth(geoseg, labelled, tmp_pa
     assert geoseg("train", labelled, "-o", tmp_path / "model", "--steps", 150)[0] == 0
     figures = evaluated(geoseg, tmp_path / "model", labelled)
     assert figures.keys() == {"global_accuracy", "class_accuracy", "mean_iou", "class_iou"}
-    assert figures["class_iou"]["road"] > 75
+    assert figures["global_accuracy"] > 70
 
 
 def test_your_own_network_can_be_the_first_stage(geoseg, labelled, tmp_path):

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from geoseg_ros.errors import InputError
 
-COMMANDS = ("replay", "segment", "train", "evaluate", "frames", "simulate", "trial", "play", "demo", "compile")
+COMMANDS = ("replay", "check", "segment", "train", "evaluate", "frames", "simulate", "trial", "play", "demo", "compile")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

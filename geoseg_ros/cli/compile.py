@@ -8,8 +8,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from geoseg_ros.parking.tracker import warm_up
+    from geoseg_ros.parking import tracker
     from geoseg_ros.segmentation.segmenter import Segmenter
+    from geoseg_ros.stereo import fusion
 
     Segmenter.load(arguments.model).warm_up()
-    warm_up()
+    tracker.warm_up()
+    fusion.warm_up()

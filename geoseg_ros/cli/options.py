@@ -39,6 +39,9 @@ def bag_options(arguments: Namespace) -> tuple["Config", "Topics"]:
 
 def add_street_options(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=within(int, 0, 2**31), default=0)
-    parser.add_argument("--mount", choices=["mirror", "front"], default="mirror")
+    parser.add_argument("--mount", choices=["mirror", "front", "fisheye", "small-fisheye"], default="mirror")
+    parser.add_argument(
+        "--raw", dest="mount", action="store_const", const="fisheye", help="the same as --mount fisheye"
+    )
     parser.add_argument("--rate", type=within(float, 1, 120), default=15.0, help="frames a second (default: 15)")
     parser.add_argument("--bay-angle", type=within(float, 30, 150), default=0.0, help="degrees; default: parallel")

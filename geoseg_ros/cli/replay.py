@@ -45,7 +45,7 @@ def replay_into(folder: Path, replay: "Replay", truth: "Truth | None") -> dict[s
     from geoseg_ros.replay.report import write_report
 
     folder.mkdir(parents=True, exist_ok=True)
-    print(f"{replay.bag.path}: {replay.topics}")
+    print(f"{replay.bag.path}: {replay.description}")
     replay.run()
     tracker, simulated = replay.tracker, bool(truth and truth.simulated)
     scores = replay.score(truth) if truth else {}

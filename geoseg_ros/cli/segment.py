@@ -1,7 +1,8 @@
 """Label pictures, folders of pictures, or videos."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,28 +10,54 @@ from geoseg_ros.errors import InputError
 
 if TYPE_CHECKING:
     from geoseg_ros.arrays import Array
+    from geoseg_ros.geometry.camera import Shape
+    from geoseg_ros.geometry.rectification import Rectifier
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", metavar="IMAGE", type=Path, nargs="+")
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
     parser.add_argument("--model", default="parking", help="a model file or name (default: parking)")
+    parser.add_argument("--calibration", type=Path, help="of a raw camera (ROS, OpenCV or Kalibr): rectify first")
+    parser.add_argument("--config", type=Path, help="a parameter file with its mount, to aim the view at the kerb")
 
 
 def run(arguments: Namespace) -> None:
     from tqdm import tqdm
 
+    from geoseg_ros.messages.frames import without_blanks
     from geoseg_ros.pictures import overlay, pictures_in, write_picture
     from geoseg_ros.segmentation.segmenter import Segmenter
 
     output, segmenter = arguments.output, Segmenter.load(arguments.model)
     paths = [path for given in arguments.inputs for path in (pictures_in(given) if given.is_dir() else [given])]
     _check_names(paths, output)
+    rectifier = _rectifier(arguments)
     for name, image in tqdm((frame for path in paths for frame in _frames(path)), disable=None, leave=False):
-        labels = segmenter(image).labels
+        camera = None
+        if rectifier:
+            image, camera = (rectify := rectifier(image.shape[:2]))(image), rectify.camera if arguments.config else None
+        labels = segmenter(image, camera=camera).labels
+        labels = without_blanks(labels, image) if rectifier else labels
         write_picture(output / f"{name}.png", labels)
         write_picture(output / f"{name}_overlay.png", overlay(image, labels, segmenter.classes))
     print(f"wrote labels and overlays to {output}")
+
+
+def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
+    from geoseg_ros.config import Config
+    from geoseg_ros.geometry.lens_file import read_lens
+    from geoseg_ros.geometry.rectification import Rectifier, axis_view
+    from geoseg_ros.messages.calibration import Calibration
+
+    config = Config.load(arguments.config, calibration=arguments.calibration and str(arguments.calibration))
+    if not config.calibration:
+        return None
+    if arguments.config:
+        calibration = Calibration(config)
+        return lambda shape: calibration.rectifier(shape, "camera")
+    lens = read_lens(arguments.calibration)
+    return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens)))
 
 
 def _check_names(paths: list[Path], output: Path) -> None:

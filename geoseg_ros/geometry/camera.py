@@ -61,9 +61,13 @@ class Camera:
         return math.atan2(self.rotation[1, 2], self.rotation[0, 2])
 
     @property
+    def looks_sideways(self) -> bool:
+        return AHEAD < abs(self.heading) < math.pi - AHEAD
+
+    @property
     def side(self) -> Side:
         """The side of the street that the camera watches; right if it looks along the street."""
-        return "left" if AHEAD < self.heading < math.pi - AHEAD else "right"
+        return "left" if self.looks_sideways and self.heading > 0 else "right"
 
     def resized(self, old: Shape, new: Shape) -> "Camera":
         """The same camera for an image resized from `old` to `new`."""
@@ -96,6 +100,11 @@ class Camera:
 def _resized(camera: Camera, x: float, y: float) -> Camera:
     cx, cy = (camera.cx + 0.5) * x - 0.5, (camera.cy + 0.5) * y - 0.5
     return replace(camera, fx=camera.fx * x, fy=camera.fy * y, cx=cx, cy=cy)
+
+
+def same_proportions(one: Shape, other: Shape) -> bool:
+    """Whether one picture can be the other, resized."""
+    return abs(one[0] * other[1] - one[1] * other[0]) < 0.04 * one[0] * other[1]
 
 
 def aimed(heading: float, tilt: float, roll: float = 0.0) -> Quaternion:

@@ -1,17 +1,23 @@
 """A camera out of CameraInfo and the mount."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.geometry.camera import Camera, Quaternion, Shape, Vector
+from geoseg_ros.geometry.camera import Camera, Quaternion, Shape, Vector, same_proportions
+from geoseg_ros.geometry.lens import Lens
+from geoseg_ros.geometry.lens_file import read_lens
+from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.messages import Message, fields
 from geoseg_ros.messages.fields import Fields
+from geoseg_ros.pictures import read_picture
 
 
 class Mount(NamedTuple):
@@ -29,6 +35,9 @@ class Calibration:
         self.given_mount = Mount(position, orientation) if position and orientation else None
         self._parents: dict[str, tuple[str, Array]] = {}
         self._cached: tuple[object, Camera] | None = None
+        self._rectifier: tuple[Lens, Rectifier] | None = None
+        self._from_file = read_lens(Path(config.calibration).expanduser()) if config.calibration else None
+        self._mask = read_picture(Path(config.mask).expanduser(), cv2.IMREAD_GRAYSCALE) if config.mask else None
 
     def add_info(self, info: Message) -> None:
         self.info = info
@@ -42,6 +51,15 @@ class Calibration:
         self._cached = None
 
     @property
+    def distorts(self) -> bool:
+        return bool(self._from_file or np.any(self._info.d) or self._info.distortion_model == "equidistant")
+
+    @property
+    def shape(self) -> Shape:
+        """Of the images, unless they are binned."""
+        return self._from_file.shape if self._from_file else _window(self._info)[2:]
+
+    @property
     def rectification(self) -> Array:
         """Takes the axes of the camera's frame to those of the rectified view."""
         return np.reshape(self._info.r, (3, 3)) if np.any(self._info.r) else np.eye(3)
@@ -51,8 +69,7 @@ class Calibration:
         info = self._info
         key = shape, info.header.frame_id, _window(info), *info.p, *info.k, *info.r
         if self._cached is None or self._cached[0] != key:
-            lens, mount = self._lens(shape), self.given_mount or self._mount(info.header.frame_id.lstrip("/"))
-            camera = replace(lens, position=mount.position, orientation=mount.orientation)
+            camera = self._mounted(self._rectified(shape), info.header.frame_id)
             if not np.allclose(self.rectification @ self.rectification.T, np.eye(3), atol=0.01):
                 raise InputError("the CameraInfo's R is not a rotation")
             camera = camera.turned(self.rectification.T)
@@ -60,10 +77,23 @@ class Calibration:
             self._cached = key, camera
         return self._cached[1]
 
+    def rectifier(self, shape: Shape, frame_id: str) -> Rectifier:
+        """For a raw image of `shape` from the optical frame `frame_id`."""
+        if self._from_file:
+            lens = self._from_file.resized(shape)
+        else:
+            distortion = tuple(map(float, self._info.d))
+            lens = Lens(self._cropped(self._info.k, shape), shape, self._info.distortion_model, distortion)
+        lens = replace(lens, camera=self._mounted(lens.camera, frame_id))
+        if self._rectifier is None or self._rectifier[0] != lens:
+            lens.camera.check_mount()
+            self._rectifier = lens, Rectifier(lens, kerb_view(lens), self._mask)
+        return self._rectifier[1]
+
     def resized_info(self, stamp: int, old: Shape, new: Shape) -> Fields:
         """The CameraInfo of the rectified image after resizing, which needs no mount."""
         head = fields.header(stamp, self._info.header.frame_id)
-        return fields.camera_info(head, self._lens(old).resized(old, new), new, self.rectification)
+        return fields.camera_info(head, self._rectified(old).resized(old, new), new, self.rectification)
 
     @property
     def _info(self) -> Message:
@@ -71,15 +101,20 @@ class Calibration:
             raise InputError("no calibration: no CameraInfo has arrived")
         return self.info
 
-    def _lens(self, shape: Shape) -> Camera:
-        """The rectified intrinsics, cropped and binned to `shape`, with no mount yet."""
-        info = self._info
-        left, top, rows, columns = _window(info)
-        if not rows or not columns or abs(shape[1] * rows / (shape[0] * columns) - 1) > 0.02:
+    def _rectified(self, shape: Shape) -> Camera:
+        return self._cropped(np.reshape(self._info.p, (3, 4))[:, :3] if self._info.p[0] else self._info.k, shape)
+
+    def _cropped(self, matrix: Array, shape: Shape) -> Camera:
+        """The whole sensor's intrinsics, cropped and binned to `shape`, with no mount yet."""
+        left, top, rows, columns = _window(self._info)
+        if not same_proportions((rows, columns), shape):
             raise InputError(f"the CameraInfo is for {columns}x{rows} pixels, but the image is {shape[1]}x{shape[0]}")
-        matrix = np.reshape(info.p, (3, 4))[:, :3] if info.p[0] else np.reshape(info.k, (3, 3))
-        (fx, _, cx), (_, fy, cy), _ = matrix.tolist()
+        fx, _, cx, _, fy, cy, *_ = np.ravel(matrix).tolist()
         return Camera(fx, fy, cx - left, cy - top, (0, 0, 0), (0, 0, 0, 1)).resized((rows, columns), shape)
+
+    def _mounted(self, camera: Camera, frame_id: str) -> Camera:
+        mount = self.given_mount or self._mount(frame_id.lstrip("/"))
+        return replace(camera, position=mount.position, orientation=mount.orientation)
 
     def _mount(self, frame: str) -> Mount:
         (root, camera), (base_root, base) = self._from_root(frame), self._from_root(self._base)

@@ -1,15 +1,18 @@
-"""A pair of messages as a stage's input."""
+"""Between messages and stages: what the nodes and `replay` must do alike."""
+
+import cv2
+import numpy as np
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.classes import PARKING_CLASSES
+from geoseg_ros.classes import PARKING_CLASSES, UNLABELLED
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.geometry.camera import Shape
+from geoseg_ros.geometry.camera import Camera, Shape, same_proportions
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_depth, to_labels
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.parking.view import View
-from geoseg_ros.segmentation.frame import nearest
+from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.segmentation.segmenter import Segmenter
 
 
@@ -25,9 +28,21 @@ def depth_of(pair: Pair, shape: Shape) -> Array | None:
     if pair.depth is None:
         return None
     depth = to_depth(pair.depth)
-    if abs(depth.shape[1] * shape[0] / (depth.shape[0] * shape[1]) - 1) > 0.03:
+    if not same_proportions(depth.shape, shape):
         raise InputError(f"depth of {depth.shape[::-1]} pixels does not line up with a picture of {shape[::-1]}")
     return depth
+
+
+def at_stereo_size(image: Array, camera: Camera) -> tuple[Array, Camera]:
+    frame = Frame.checked(image, None, camera)
+    shape = working_shape(frame.shape, 320 * 240, 8)
+    return frame.resized(shape).image, camera.resized(frame.shape, shape)
+
+
+def without_blanks(labels: Array, image: Array) -> Array:
+    """Pure black areas, as masks and rectification leave them, are no picture: they and their rim get no label."""
+    blank = cv2.erode(cv2.inRange(image, (0, 0, 0), (0, 0, 0)), np.ones((11, 11)))
+    return np.where(cv2.dilate(blank, np.ones((19, 19))), np.uint8(UNLABELLED), labels) if blank.any() else labels
 
 
 def view_of(pair: Pair, calibration: Calibration) -> View:

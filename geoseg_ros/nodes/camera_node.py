@@ -106,7 +106,8 @@ class CameraNode(Node):
         self._hand_over()
 
     def _hand_over(self) -> None:
-        expect_depth = self.config.depth_source == "topic" or any(map(self.count_publishers, self._depth_topics))
+        promised = self.config.depth_source != "auto"
+        expect_depth = any(promised or self.count_publishers(topic) for topic in self._depth_topics)
         for pair in self._pairer.pairs(expect_depth):
             if expect_depth and pair.depth is None:
                 self.health.problem("depth", f"going on without depth: {self._pairer.problem}")

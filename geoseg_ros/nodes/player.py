@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from rclpy.node import Node
+from rclpy.node import Node, NodeNameNonExistentError
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import SECOND
@@ -11,6 +11,7 @@ from geoseg_ros.nodes.runtime import latched, message_type
 from geoseg_ros.replay.bag import Bag
 from geoseg_ros.replay.topics import COMPRESSED, IMAGE, INFO, ODOMETRY
 
+OUR_NODES = ("rectify_node", "stereo_fusion_node", "segmentation_node", "parking_node")
 SETTLE = 1.0  # seconds for the nodes to find each other too, and for the last messages to leave
 LONGEST_PAUSE = 1.0  # seconds behind schedule that are made up for by playing faster
 
@@ -27,21 +28,28 @@ class Player(Node):
                 self.get_logger().info(f"skipping {topic}: {kind} is not installed")
 
     def wait_for_nodes(self, seconds: float, alive: Callable[[], bool] = lambda: True) -> None:
-        """Until a picture and the odometry have subscribers. The nodes subscribe only once they are ready."""
-        wanted = [
-            outlets
-            for kinds in ((IMAGE, COMPRESSED), (ODOMETRY,))
-            if (outlets := [outlet for topic, outlet in self._outlets.items() if self._bag.topics[topic] in kinds])
-        ]
-        deadline = time.monotonic() + seconds
-        while not all(any(outlet.get_subscription_count() for outlet in outlets) for outlets in wanted):
+        deadline, unready = time.monotonic() + seconds, time.monotonic()
+        while time.monotonic() < unready + SETTLE:
             if not alive():
                 raise InputError("a node ended before it was ready")
-            if time.monotonic() > deadline:
-                self.get_logger().warning("playing, although the picture or the odometry has no subscriber")
-                return
+            if not self._is_heard():
+                unready = time.monotonic()
+                if unready > deadline:
+                    self.get_logger().warning("playing, although the picture or the odometry has no subscriber")
+                    return
             time.sleep(0.1)
-        time.sleep(SETTLE)
+
+    def _is_heard(self) -> bool:
+        """A picture and the odometry have subscribers, and so far as our nodes exist, they are all ready."""
+        for kinds in ((IMAGE, COMPRESSED), (ODOMETRY,)):
+            outlets = [outlet for topic, outlet in self._outlets.items() if self._bag.topics[topic] in kinds]
+            if outlets and not any(outlet.get_subscription_count() for outlet in outlets):
+                return False
+        ours = [node for node in self.get_node_names_and_namespaces() if node[0] in OUR_NODES]
+        try:  # each subscribes to its CameraInfo only once it is ready
+            return all([INFO] in dict(self.get_subscriber_names_and_types_by_node(*node)).values() for node in ours)
+        except NodeNameNonExistentError:  # it has just ended
+            return False
 
     def play(self, rate: float) -> None:
         origin = None  # the wall time at which the bag's clock was zero

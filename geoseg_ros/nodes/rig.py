@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -17,7 +17,7 @@ from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import latched, ros_session
 from geoseg_ros.replay.bag import Bag
 
-NODES = ("segmentation_node", "parking_node")
+NODES: dict[str, list[str]] = {"segmentation_node": [], "parking_node": []}  # and their remappings
 STARTUP = 180.0  # seconds, which leaves time for a first compilation
 
 
@@ -31,9 +31,10 @@ def keep_to_this_machine() -> None:
 
 
 @contextmanager
-def node_process(name: str, parameters: dict[str, Any], *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+def node_process(name: str, parameters: dict[str, Any], *remappings: str) -> Iterator["subprocess.Popen[bytes]"]:
     values = [f"{key}:={list(map(float, v)) if isinstance(v, tuple) else v}" for key, v in parameters.items()]
-    command = [sys.executable, "-m", f"geoseg_ros.nodes.{name}", "--ros-args", *arguments]
+    command = [sys.executable, "-m", f"geoseg_ros.nodes.{name}", "--ros-args"]
+    command += [word for rule in remappings for word in ("-r", rule)]
     with subprocess.Popen(command + [word for value in values for word in ("-p", value)]) as process:
         try:
             yield process
@@ -41,17 +42,15 @@ def node_process(name: str, parameters: dict[str, Any], *arguments: str) -> Iter
             process.send_signal(signal.SIGINT)
 
 
-def count_live(
-    bag: Bag, parameters: dict[str, Any], rate: float = 1.0, nodes: Sequence[str] = NODES
-) -> tuple[int, int]:
+def count_live(bag: Bag, parameters: dict[str, Any], nodes: dict[str, list[str]] = NODES) -> tuple[int, int]:
     """Play the bag to the nodes, and return their last free and parked counts."""
     keep_to_this_machine()
     counts: dict[str, int] = {}
     with ros_session([]), ExitStack() as stack:
-        processes = [stack.enter_context(node_process(name, parameters)) for name in nodes]
+        processes = [stack.enter_context(node_process(name, parameters, *rules)) for name, rules in nodes.items()]
         player = Player(bag)
         player.wait_for_nodes(STARTUP, lambda: all(process.poll() is None for process in processes))
-        player.play(rate)
+        player.play(1.0)
         for kind in ("free", "parked"):
             player.create_subscription(
                 UInt32, f"parking/{kind}_count", lambda m, k=kind: counts.update({k: m.data}), latched()

@@ -2,9 +2,10 @@
 
 import array
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,16 @@ from typing import Any
 import cv2
 import numpy as np
 import rclpy
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import shipped
 from geoseg_ros.messages import Message
 from geoseg_ros.messages.fields import Fields
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
@@ -35,27 +37,33 @@ def ros_session(arguments: list[str]) -> Iterator[None]:
     if not os.environ.keys() & PROFILE_VARIABLES and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(shipped("config/fastdds.xml"))))
     try:
-        rclpy.init(args=arguments)
+        # rclpy's own handlers shut down from another thread, under a running callback.
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f"ROS refused its arguments: {' '.join(str(error).split())}") from None
     try:
         yield
-    except (KeyboardInterrupt, ExternalShutdownException):
+    except KeyboardInterrupt:
         pass
-    except RuntimeError:
-        if rclpy.ok():  # else a signal ended the context under a call into it
-            raise
     finally:
-        with suppress(KeyboardInterrupt):
-            rclpy.try_shutdown()
+        rclpy.shutdown()
+
+
+def _interrupt_once(*_: object) -> None:
+    """Under `ros2 launch`, Ctrl-C arrives twice."""
+    for number in ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def run_node(make: Callable[[], Node]) -> int:
     cv2.setNumThreads(1)
+    for number in ENDING_SIGNALS:
+        signal.signal(number, _interrupt_once)
     try:
         with ros_session(sys.argv):
             rclpy.spin(make())
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"{Path(sys.argv[0]).name}: error: {error}", file=sys.stderr)
         return 1
     return 0

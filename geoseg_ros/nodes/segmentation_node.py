@@ -6,7 +6,7 @@ from stereo_msgs.msg import DisparityImage
 
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.messages.frames import depth_of, parking_segmenter
+from geoseg_ros.messages.frames import depth_of, parking_segmenter, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_millimetres
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.camera_node import CameraNode
@@ -46,7 +46,8 @@ class SegmentationNode(CameraNode):
                 camera = self.calibration.camera(shape)
                 depth = depth_of(pair, shape)
             frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
-            self._publish(pair, shape, frame, self._segmenter.segment(frame))
+            labels, confidence = self._segmenter.segment(frame)
+            self._publish(pair, shape, frame, Segmentation(without_blanks(labels, frame.image), confidence))
 
     def _publish(self, pair: Pair, shape: tuple[int, int], frame: Frame, result: Segmentation) -> None:
         head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)

@@ -102,6 +102,8 @@ def _tally(
                 tallies[a, b, FOR_PAVEMENT if below == HORIZONTAL else FOR_ROAD] += weight
 
             above, ratio = look(dx, dy, bumper)
+            if above == VEHICLE and (height - bumper) * ratio > height - 0.1:
+                ratio = np.nan  # no vehicle is under the ground: this is the depth of a reflection, or a blunder
             beyond, margin = distance * (ratio - 1), 0.08 + 0.03 * distance  # metres from here to the surface
             stands = (above != VEHICLE) & (abs(beyond) < margin)
             for level in OTHER_HEIGHTS:

@@ -16,7 +16,8 @@ SECTION = np.dtype(
         *((name, "f8") for name in ("x", "y", "yaw")),  # where it starts on our flank, and our heading there
         *((name, "f8") for name in ("out_x", "out_y")),  # where it goes for each metre out
         ("curvature", "f8"),  # of our path
-        ("border", "f8"),  # metres out to a vehicle, or else to where the road ends or was last seen
+        ("road", "f8"),  # metres out to where the road ends or was last seen
+        ("border", "f8"),  # the same, or to a vehicle if there is one
         ("thickness", "f8"),  # metres of it that are vehicle
         ("confidence", "f8"),
         ("state", "u1"),
@@ -82,7 +83,8 @@ def _classify(sections: Array, verdicts: Array, cell: float, clearance: float, r
             if ray[k].vehicle:
                 front, section.thickness = k if front < 0 else front, section.thickness + cell
 
-        section.border, state = seen_to * cell, State.UNKNOWN
+        section.road = section.border = seen_to * cell
+        state = State.UNKNOWN
         if front >= 0:
             inwards = section.curvature * (np.cos(section.yaw) * section.out_y - np.sin(section.yaw) * section.out_x)
             section.border, section.confidence = front * cell, ray[front].agreement

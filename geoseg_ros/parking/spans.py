@@ -115,25 +115,30 @@ def _flanks(sections: Array, layout: Layout, width: float) -> Array:
 
 
 def _joined(runs: list[list[int]], sections: Array, layout: Layout, width: float) -> list[list[int]]:
-    """Join runs that fit into one vehicle, unless the gap between them is proved."""
     joined = runs[:1]
     for start, stop in runs[1:]:
         first, last = joined[-1]
-        whole, gap = (stop - first) * width, sections[last:start]
-        one = False
-        if whole <= layout.longest_vehicle:
-            ends = sections[[last - 1, start]]
-            shallow = gap["border"].max() < ends["border"].min() + UNDERNEATH
-            faces = max(sections["thickness"][last - 1], sections["thickness"][start : start + 3].max()) > END_FACE
-            hidden = bool((gap["state"] == State.PARKED_CAR).all()) or not faces
-            fragment = min(last - first, stop - start) * width < 1.5 * layout.shortest_vehicle
-            close = len(gap) * width < 1 or np.isin(gap["state"], (State.UNKNOWN, State.PARKED_CAR)).all()
-            one = fragment and ((shallow and hidden) or (close and whole <= 1.1 * layout.vehicle_pitch))
-        if one:
+        if (stop - first) * width <= layout.longest_vehicle and _are_one(
+            sections[first:last], sections[last:start], sections[start:stop], layout, width
+        ):
             joined[-1] = [first, stop]
         else:
             joined.append([start, stop])
     return joined
+
+
+def _are_one(before: Array, gap: Array, after: Array, layout: Layout, width: float) -> bool:
+    """Whether two runs are parts of the same vehicle."""
+    ahead, whole = (len(before) + len(gap)) * width, (len(before) + len(gap) + len(after)) * width
+    small_car = SMALL_CAR * layout.vehicle_pitch
+    if min(len(before), len(after)) * width >= 0.8 * small_car and whole > 2.1 * small_car:
+        return False
+    no_road_between = gap["road"].max() < min(before["border"][-1], after["border"][0]) + UNDERNEATH
+    ends_seen = max(before["thickness"][-1], after["thickness"][:3].max()) > END_FACE
+    if no_road_between and (not ends_seen or (gap["state"] == State.PARKED_CAR).all()):
+        return True
+    close = len(gap) * width < 1 or no_road_between or np.isin(gap["state"], (State.UNKNOWN, State.PARKED_CAR)).all()
+    return bool(close and (ahead < small_car or whole <= 1.1 * layout.vehicle_pitch))  # no room for two
 
 
 def _is_traffic(sections: Array, start: int, stop: int, flank: float, layout: Layout, width: float) -> bool:

@@ -23,16 +23,22 @@ class View(NamedTuple):
 
     def ground(self) -> Array:
         """The 4x4 shear that puts z = 0 of `base_link` on the road as measured, so that body sway does not count."""
-        shear = np.eye(4)
-        if self.depth is not None:
-            camera = self.camera
-            to_rays = camera.rotation @ np.linalg.inv(camera.matrix)
-            for tolerance in (1.0, 0.3):
-                normal = _road_moments(self.labels, self.depth, to_rays, np.array(camera.position), shear[2], tolerance)
-                plane = np.linalg.solve(normal[:, :3] + np.diag([4, 4, 2]), normal[:, 3])  # pulled towards level
-                if np.hypot(*plane[:2]) < STEEPEST:
-                    shear[2, [0, 1, 3]] = plane
+        shear, plane = np.eye(4), self.road_plane((1.0, 0.3), stiffness=1.0)
+        if np.hypot(*plane[:2]) < STEEPEST:
+            shear[2, [0, 1, 3]] = plane
         return shear
+
+    def road_plane(self, tolerances: tuple[float, ...], stiffness: float) -> Array:
+        """a, b, c of z = a x + b y + c, refitted to ever nearer points and pulled towards z = 0."""
+        plane: Array = np.zeros(3)
+        camera = self.camera
+        to_rays = camera.rotation @ np.linalg.inv(camera.matrix)
+        if self.depth is None:
+            return plane
+        for tolerance in tolerances:
+            normal = _road_moments(self.labels, self.depth, to_rays, np.array(camera.position), plane, float(tolerance))
+            plane = np.linalg.solve(normal[:, :3] + stiffness * np.diag([4, 4, 2]), normal[:, 3])
+        return plane
 
 
 @kernel
@@ -45,7 +51,7 @@ def _road_moments(labels: Array, depth: Array, to_rays: Array, eye: Array, plane
                 x = eye[0] + depth[v, u] * (to_rays[0, 0] * u + to_rays[0, 1] * v + to_rays[0, 2])
                 y = eye[1] + depth[v, u] * (to_rays[1, 0] * u + to_rays[1, 1] * v + to_rays[1, 2])
                 z = eye[2] + depth[v, u] * (to_rays[2, 0] * u + to_rays[2, 1] * v + to_rays[2, 2])
-                if abs(z - plane[0] * x - plane[1] * y - plane[3]) < tolerance * (0.12 + 0.025 * depth[v, u]):
+                if abs(z - plane[0] * x - plane[1] * y - plane[2]) < tolerance * (0.12 + 0.025 * depth[v, u]):
                     terms = (x, y, 1.0, z)
                     for i in range(3):
                         for j in range(4):

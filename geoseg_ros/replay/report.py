@@ -48,7 +48,7 @@ def write_report(replay: Replay, scores: dict[str, Score], simulated: bool, path
             track=_points(track),
             start=track[0] * (1, -1),
             sections=_section_lines(journal.sections()),
-            timings={stage: _percentiles(counts) for stage, counts in replay.milliseconds.items()},
+            timings={stage: _percentiles(counts) for stage, counts in replay.timings.items()},
         )
     )
     write_text(path, page)

@@ -1,29 +1,30 @@
 """A bag through the same stages as the nodes."""
 
-import time
-from collections import Counter, defaultdict
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.frames import depth_of, parking_segmenter, view_of
-from geoseg_ros.messages.images import from_millimetres, to_bgr, to_millimetres
+from geoseg_ros.messages.images import to_bgr
 from geoseg_ros.messages.odometry import PoseQueue
 from geoseg_ros.messages.pairing import Pair, Pairer
 from geoseg_ros.parking import tracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.bag import Bag
+from geoseg_ros.replay.chain import Chain, Timings
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.topics import TRANSFORMS, Topics, choose
 from geoseg_ros.replay.truth import Score, Truth, score
-from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.segmentation.segmenter import at_working_size
 
 Watcher = Callable[[Pose, View, Array | None], None]  # is shown each frame's pose, view and picture
 
@@ -33,23 +34,31 @@ class Replay:
 
     def __init__(self, path: Path, config: Config, asked: Topics) -> None:
         self.config, self.bag = config, Bag(path)
-        self.topics = choose(self.bag, asked, config.depth_source != "none")
-        if config.depth_source == "topic" and not self.topics.depth:
-            raise InputError("depth_source is `topic`, but the bag has no disparity or depth for this camera")
+        self.topics = choose(self.bag, asked, config.depth_source in ("auto", "topic"), not config.calibration)
         self.tracker, self.journal = tracker.ParkingTracker(config), Journal()
         self.poses: PoseQueue[Pair] = PoseQueue()
-        self.frames = 0
+        self.frames, self.timings = 0, Timings()
         self.problems: Counter[str] = Counter()
-        self.milliseconds: dict[str, Counter[float]] = defaultdict(Counter)
-        self._segmenter = None if self.topics.labels else parking_segmenter(config)
         self._calibration, self._pairer = Calibration(config), Pairer(config.max_stamp_offset)
 
-    def run(self, watch: Watcher | None = None) -> None:
-        self._watch = watch
-        topics = self.topics
-        self._read_calibration()
-        if self._segmenter:
-            self._segmenter.warm_up()
+        self._is_raw, camera = self._read_calibration()
+        if self._is_raw:  # a depth image of the raw view does not line up with the rectified one
+            self.topics = replace(self.topics, depth=None)
+        if config.depth_source == "topic" and not self.topics.depth:
+            raise InputError("depth_source is `topic`, but the bag has no disparity or depth for a rectified image")
+        by_default = config.depth_source == "auto" and self._is_raw and camera.looks_sideways
+        self._from_motion = not self.topics.labels and (by_default or config.depth_source == "motion")
+        self._chain = None
+        if not self.topics.labels:
+            (segmenter := parking_segmenter(config)).warm_up()
+            self._chain = Chain(segmenter, self._from_motion, self.timings)
+
+    @property
+    def description(self) -> str:
+        return f"{self.topics}{'; the image is raw' * self._is_raw}{'; depth from motion' * self._from_motion}"
+
+    def run(self, watch: Watcher | None = None, most_frames: float = math.inf) -> None:
+        self._watch, topics = watch, self.topics
         tracker.warm_up()
         handlers = {
             topics.picture: self._pairer.add_picture,
@@ -62,6 +71,8 @@ class Replay:
             with self._noting_problems():
                 handlers[record.topic](record.message())
             self._advance(final=False)
+            if self.frames >= most_frames:
+                break
         self._advance(final=True)
         if not self.frames:
             cause = "the odometry's stamps do not cover the images' stamps"
@@ -72,14 +83,17 @@ class Replay:
     def score(self, truth: Truth) -> dict[str, Score]:
         return score(self.tracker.slots, truth, self.journal.track, self.tracker.side, self.config.layout.space_length)
 
-    def _read_calibration(self) -> None:
-        """Ahead of the images, since a bag may hold it once and late."""
-        assert self.topics.info is not None
-        self._calibration.add_info(info := self.bag.first(self.topics.info))
+    def _read_calibration(self) -> tuple[bool, Camera]:
+        """Ahead of the images, since a bag may hold it once and late. Tells whether they are raw, and their view."""
+        calibration, topics = self._calibration, self.topics
         static = [t for t, kind in self.bag.topics.items() if kind == TRANSFORMS and t.endswith("tf_static")]
-        for record in self.bag.records(static if self._calibration.given_mount is None else []):
-            self._calibration.add_transforms(record.message())
-        self._calibration.camera((info.roi.height or info.height, info.roi.width or info.width))
+        for record in self.bag.records(static if calibration.given_mount is None else []):
+            calibration.add_transforms(record.message())
+        if topics.info:
+            calibration.add_info(self.bag.first(topics.info))
+        if not topics.labels and "rect" not in topics.picture and calibration.distorts:
+            return True, calibration.rectifier(calibration.shape, self.bag.first(topics.picture).header.frame_id).camera
+        return False, calibration.camera(calibration.shape)
 
     def _add_odometry(self, message: Message) -> None:
         if self.poses.add_odometry(message):
@@ -96,27 +110,26 @@ class Replay:
                 self._process(pair, pose)
 
     def _process(self, pair: Pair, pose: Pose) -> None:
-        view, image = self._view(pair)
-        with self._timing("parking"):
+        view, image = (
+            self._chain(*self._decoded(pair), pose) if self._chain else (view_of(pair, self._calibration), None)
+        )
+        with self.timings.of("parking"):
             self.tracker.update(view, pose)
         self.journal.add(stamp_of(pair.picture), pose, view, image, self.tracker)
         self.frames += 1
         if self._watch:
             self._watch(pose, view, image)
 
-    def _view(self, pair: Pair) -> tuple[View, Array | None]:
-        if self._segmenter is None:
-            return view_of(pair, self._calibration), None
-        with self._timing("decoding"):
-            image = to_bgr(pair.picture, self.config.bit_depth)
-            camera, depth = self._calibration.camera(image.shape[:2]), None
+    def _decoded(self, pair: Pair) -> tuple[Array, Array | None, Camera]:
+        with self.timings.of("decoding"):
+            image, depth = to_bgr(pair.picture, self.config.bit_depth), None
             with self._noting_problems():
                 depth = depth_of(pair, image.shape[:2])
-        with self._timing("segmentation"):
-            frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
-            labels = self._segmenter.segment(frame).labels
-        depth = None if frame.depth is None else from_millimetres(to_millimetres(frame.depth))  # as it is sent live
-        return View.of(labels, depth, camera.resized(image.shape[:2], frame.shape)), frame.image
+        if not self._is_raw:
+            return image, depth, self._calibration.camera(image.shape[:2])
+        with self.timings.of("rectification"):
+            rectify = self._calibration.rectifier(image.shape[:2], pair.picture.header.frame_id)
+            return rectify(image), None, rectify.camera
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -124,9 +137,3 @@ class Replay:
             yield
         except InputError as error:
             self.problems[str(error)] += 1
-
-    @contextmanager
-    def _timing(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.milliseconds[stage][round(1000 * (time.perf_counter() - start), 1)] += 1

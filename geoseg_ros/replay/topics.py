@@ -32,7 +32,7 @@ class Topics:
         return ", ".join(f"{role} {topic}" for role, topic in asdict(self).items() if topic)
 
 
-def choose(bag: Bag, asked: Topics, want_depth: bool = True) -> Topics:
+def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = True) -> Topics:
     """Fill in the topics that were not asked for by name."""
 
     def pick(role: str, kinds: tuple[str, ...], *tests: Callable[[str], object], must: int = 0) -> str | None:
@@ -71,7 +71,7 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True) -> Topics:
         asked = Topics(**asdict(asked) | {r: t for r, t in own.items() if t in bag.topics and not getattr(asked, r)})
 
     info = pick("info", (INFO,), lambda t: frame(t) == own_frame, nearest_name)
-    if not info:
+    if need_info and not info:
         raise InputError("the bag has no calibration: no CameraInfo topic")
     odom = pick("odom", (ODOMETRY,), lambda t: t.lstrip("/") == "odom")
     if not odom:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.geometry.camera import Side
+from geoseg_ros.geometry.camera import Camera, Shape, Side
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.simulation import motion, render
-from geoseg_ros.simulation.mounts import MOUNTS
+from geoseg_ros.simulation.mounts import MOUNTS, rays_of
 from geoseg_ros.simulation.scenery import Scenery
 from geoseg_ros.simulation.solids import face_table
 from geoseg_ros.simulation.street import STRIP_EDGE, Street
@@ -45,7 +45,8 @@ class Drive:
     def __init__(self, street: Street, conditions: Conditions, legs: Sequence[motion.Leg] = ()) -> None:
         rng = np.random.default_rng([conditions.seed, 1])
         self.street, self.conditions = street, conditions
-        self.camera, self.shape = MOUNTS[conditions.mount](rng, conditions.side)
+        self.lens = MOUNTS[conditions.mount](rng, conditions.side)
+        self.camera, self.shape, self.is_raw = self.lens.camera, self.lens.shape, bool(self.lens.distortion)
         self.weather_name = conditions.weather or list(WEATHERS)[conditions.seed % len(WEATHERS)]
         self._scenery = Scenery(street, conditions.side, rng)
         self._along = motion.progress(legs or motion.town_legs(rng, street.length))
@@ -57,7 +58,7 @@ class Drive:
         self.frame_times = frames[rng.random(len(frames)) >= conditions.dropped]
         self._weather = Weather(self.weather_name, rng)
         self._noise = rng.uniform(-1, 1, (256, 256))
-        self._faces, self._rays = face_table(), self.camera.rays(self.shape)
+        self._faces, self._rays = face_table(), rays_of(self.lens)
         self._shadows: tuple[Any, Array, Array] | None = None
 
     @classmethod
@@ -69,21 +70,29 @@ class Drive:
         """When we first reach so many metres along the street."""
         return float(self.times[min(int(np.searchsorted(self._furthest, along)), len(self.times) - 1)])
 
+    def true_depth(self, time: float, view: Camera, shape: Shape) -> Array:
+        """What a pinhole `view` in the camera's place would measure, with no error."""
+        return self._cast(time, view.rays(shape))[3]["depth"]
+
+    def viewpoint(self, time: float) -> tuple[Array, Array]:
+        """The camera's place, and the body's rotation, with pitch and roll that the odometry does not know."""
+        x, y, yaw = (np.interp(time, self.times, column) for column in self._poses.T)
+        sway = np.radians(self.conditions.unsteadiness) * np.sin(time * np.array([[7.3, 1.9], [5.1, 1.3]]))
+        rotation = Rotation.from_euler("ZYX", [yaw, *(sway * [[0.25], [0.4]]).sum(axis=1)]).as_matrix()
+        return rotation @ self.camera.position + [x, y, 0], rotation
+
+    def reckoned(self, time: float) -> Pose:
+        """The odometry's pose."""
+        return Pose(*(np.interp(time, self.times, column) for column in self.odometry.T))
+
     def shot(self, time: float, picture: bool = True) -> Shot:
-        along = float(np.interp(time, self.times, self._along))
-        eye, rotation = self._viewpoint(time)
-        rays = (self._rays.reshape(-1, 3) @ rotation.T).reshape(self._rays.shape)
-        scenery, moving = self._scenery, self._scenery.moving(along)
-        solids = np.vstack([scenery.standing(along, SIGHT), moving])
-        solids = solids[np.argsort(np.hypot(*(solids[:, :2] - eye[:2]).T))]  # near ones hide the rest early
-        hits, labels = np.empty(self.shape, render.HIT), np.empty(self.shape, np.uint8)
-        render.cast_ground(eye, rays, scenery.ground, scenery.sign, along, hits, labels)
-        render.cast_solids(eye, rays, solids, self._faces, self._noise, hits, labels)
+        along, scenery = float(np.interp(time, self.times, self._along)), self._scenery
+        eye, rays, solids, hits, labels = self._cast(time, self._rays)
         disparity = self._weather.measure(hits["depth"], self.camera.fx * BASELINE)
         depth = np.float32(self.camera.fx * BASELINE) / np.where(disparity > 0, disparity, np.float32(np.nan))
         if not picture:
             return Shot(labels, disparity, depth, np.empty(0))
-        key = time if len(moving) else along // 10
+        key = time if len(scenery.moving(along)) else along // 10
         if self._shadows is None or self._shadows[0] != key:
             self._shadows = key, *self._weather.shadows(solids, eye[:2])
         light = *self._shadows[1:], self._weather.light, self._weather.wetness
@@ -124,9 +133,14 @@ class Drive:
         positions = np.cumsum(steps * scale * np.exp(1j * turn))
         return np.column_stack([positions.real, positions.imag, self._poses[:, 2] + turn])
 
-    def _viewpoint(self, time: float) -> tuple[Array, Array]:
-        """The camera's place, and the body's rotation, with pitch and roll that the odometry does not know."""
-        x, y, yaw = (np.interp(time, self.times, column) for column in self._poses.T)
-        sway = np.radians(self.conditions.unsteadiness) * np.sin(time * np.array([[7.3, 1.9], [5.1, 1.3]]))
-        rotation = Rotation.from_euler("ZYX", [yaw, *(sway * [[0.25], [0.4]]).sum(axis=1)]).as_matrix()
-        return rotation @ self.camera.position + [x, y, 0], rotation
+    def _cast(self, time: float, body_rays: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """The eye, the rays and the solids in the world, then each pixel's hit and label."""
+        along, scenery = float(np.interp(time, self.times, self._along)), self._scenery
+        eye, rotation = self.viewpoint(time)
+        rays = (body_rays.reshape(-1, 3) @ rotation.T).reshape(body_rays.shape)
+        solids = np.vstack([scenery.standing(along, SIGHT), scenery.moving(along)])
+        solids = solids[np.argsort(np.hypot(*(solids[:, :2] - eye[:2]).T))]  # near ones hide the rest early
+        hits, labels = np.empty(rays.shape[:2], render.HIT), np.empty(rays.shape[:2], np.uint8)
+        render.cast_ground(eye, rays, scenery.ground, scenery.sign, along, hits, labels)
+        render.cast_solids(eye, rays, solids, self._faces, self._noise, hits, labels)
+        return eye, rays, solids, hits, labels

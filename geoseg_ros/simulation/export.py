@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from geoseg_ros.classes import PARKING_CLASSES
+from geoseg_ros.errors import InputError
 from geoseg_ros.files import write_text
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import SECOND, fields
@@ -51,15 +52,20 @@ def _frames(drive: Drive) -> Iterator[Entry]:
             "data": cv2.imencode(".jpg", shot.image)[1].ravel(),
         }
         info = fields.camera_info(head, drive.camera, drive.shape, np.eye(3))
-        disparity = fields.disparity(head, shot.disparity, drive.camera.fx, BASELINE)
-        yield Entry(stamp, "/camera/camera_info", "sensor_msgs/msg/CameraInfo", info)
-        yield Entry(stamp, "/camera/image_rect/compressed", "sensor_msgs/msg/CompressedImage", jpeg)
-        yield Entry(stamp, "/camera/disparity", "stereo_msgs/msg/DisparityImage", disparity)
-        yield Entry(stamp, "/truth/labels", "sensor_msgs/msg/Image", fields.image(head, shot.labels, "mono8"))
+        lens = {"distortion_model": drive.lens.model, "d": drive.lens.distortion} if drive.is_raw else {}
+        topic = f"/camera/image_{'raw' if drive.is_raw else 'rect'}/compressed"
+        yield Entry(stamp, "/camera/camera_info", "sensor_msgs/msg/CameraInfo", info | lens)
+        yield Entry(stamp, topic, "sensor_msgs/msg/CompressedImage", jpeg)
+        if not drive.is_raw:
+            disparity = fields.disparity(head, shot.disparity, drive.camera.fx, BASELINE)
+            yield Entry(stamp, "/camera/disparity", "stereo_msgs/msg/DisparityImage", disparity)
+            yield Entry(stamp, "/truth/labels", "sensor_msgs/msg/Image", fields.image(head, shot.labels, "mono8"))
 
 
 def export_labelled(drive: Drive, frames: int, folder: Path) -> None:
     """The first two thirds of the street are `train`, and the last third is `test`."""
+    if drive.is_raw:
+        raise InputError("a labelled folder holds rectified pictures, so it cannot be of a raw camera")
     writer = FolderWriter(folder, PARKING_CLASSES)
     for index, along in enumerate(np.linspace(0, drive.street.length, frames)):
         shot, split = drive.shot(drive.time_at(along)), "train" if index < 2 * frames / 3 else "test"

@@ -5,15 +5,22 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 
+DISPARITIES = 64
 
-def match(left: Array, right: Array, disparities: int = 64) -> Array:
+
+def match(left: Array, right: Array) -> Array:
     """The left image's disparity in pixels, negative where unknown."""
+    left, right = (cv2.copyMakeBorder(image, 0, 0, DISPARITIES, 0, cv2.BORDER_CONSTANT) for image in (left, right))
+    return match_padded(left, right)
+
+
+def match_padded(left: Array, right: Array, mode: int = cv2.STEREO_SGBM_MODE_SGBM) -> Array:
+    """The same for images with `DISPARITIES` more columns on the left, which the matcher skips."""
     matcher = cv2.StereoSGBM_create(
-        0, disparities, 5, P1=200, P2=800, disp12MaxDiff=1, uniquenessRatio=10, speckleWindowSize=50, speckleRange=2
+        0, DISPARITIES, 5, P1=200, P2=800, disp12MaxDiff=1, uniquenessRatio=10, speckleWindowSize=50, speckleRange=2
     )
-    # The matcher skips the first `disparities` columns, so give it some to skip.
-    pair = [cv2.copyMakeBorder(image, 0, 0, disparities, 0, cv2.BORDER_CONSTANT) for image in (left, right)]
-    return matcher.compute(*pair)[:, disparities:].astype(np.float32) / 16
+    matcher.setMode(mode)
+    return matcher.compute(left, right)[:, DISPARITIES:].astype(np.float32) / 16
 
 
 def depth_from_disparity(disparity: Array, focal_baseline: float, smallest: float = 0.0) -> Array:

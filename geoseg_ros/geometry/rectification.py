@@ -1,0 +1,60 @@
+"""A raw image as a virtual pinhole camera in the same place would have taken it."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Camera, aimed
+from geoseg_ros.geometry.lens import Lens
+
+VIEW = (240, 320)
+WIDEST_FOCAL = 125.0  # 104 degrees across
+TILT = math.radians(18)  # shows the ground from about half the camera's height out, and the cars' roofs
+
+
+def kerb_view(lens: Lens) -> Camera:
+    """An upright view that is square to the direction of travel, so that motion runs along its rows.
+
+    A lens that looks along the street, or is too narrow to look square, keeps its own heading.
+    """
+    own = lens.camera
+    focal = max(WIDEST_FOCAL, own.fx * VIEW[1] / lens.shape[1] * (lens.model != "equidistant"))
+    heading, tilt = own.heading, min(TILT, -math.asin(own.rotation[2, 2]))
+    if own.rotation[2, 2] < -0.9:  # straight down has no heading: take the side that it is mounted on
+        heading = math.copysign(math.pi / 2, own.position[1])
+    if own.looks_sideways or own.rotation[2, 2] < -0.9:
+        view = _centred(own, focal, math.copysign(math.pi / 2, heading), TILT)
+        if np.isfinite(lens.pixels(view.rays(VIEW)[::8, ::8])).mean() > 0.6:
+            return view
+    return _centred(own, focal, heading, tilt if lens.model == "equidistant" else -math.asin(own.rotation[2, 2]))
+
+
+def axis_view(lens: Lens) -> Camera:
+    """The view along the optical axis, for a lens whose mount is not known."""
+    return replace(kerb_view(lens), orientation=lens.camera.orientation)
+
+
+def _centred(camera: Camera, focal: float, heading: float, tilt: float) -> Camera:
+    return Camera(focal, focal, (VIEW[1] - 1) / 2, (VIEW[0] - 1) / 2, camera.position, aimed(heading, tilt))
+
+
+class Rectifier:
+    """What the lens does not see, and what `mask` (a grey picture of the raw view) shows black, comes out black."""
+
+    def __init__(self, lens: Lens, view: Camera, mask: Array | None = None) -> None:
+        self.camera = view
+        self.rotation = view.rotation.T @ lens.camera.rotation  # takes the lens's axes to the view's
+        self._halvings = max(0, int(math.log2(lens.camera.fx / view.fx)))  # so that the picture does not alias
+        shape = lens.shape[0] >> self._halvings, lens.shape[1] >> self._halvings
+        pixels = np.nan_to_num(lens.resized(shape).pixels(view.rays(VIEW)), nan=-9).astype(np.float32)
+        if mask is not None:
+            pixels[cv2.remap(cv2.resize(mask, shape[::-1]), pixels, None, cv2.INTER_LINEAR) < 128] = -9
+        self._map = pixels
+
+    def __call__(self, raw: Array) -> Array:
+        for _ in range(self._halvings):
+            raw = cv2.resize(raw, (raw.shape[1] // 2, raw.shape[0] // 2), interpolation=cv2.INTER_AREA)
+        return cv2.remap(raw, self._map, None, cv2.INTER_LINEAR)

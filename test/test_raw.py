@@ -1,0 +1,213 @@
+"""Lenses, rectification and motion stereo."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from geoseg_ros.stereo.attitude import sway
+
+from geoseg_ros import Camera
+from geoseg_ros.classes import UNLABELLED
+from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import aimed
+from geoseg_ros.geometry.lens import Lens
+from geoseg_ros.geometry.lens_file import read_lens
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
+from geoseg_ros.messages.frames import without_blanks
+from geoseg_ros.simulation.drive import Conditions, Drive
+from geoseg_ros.simulation.street import Street
+from geoseg_ros.stereo.fusion import StereoFusion
+
+FISHEYE = Lens(
+    Camera(180, 181, 320, 200, (2, -1, 1), aimed(-1.4, 0.8, 0.2)), (400, 640), "equidistant", (0.03, 0, 0, 0)
+)
+FILES = {
+    "ros": """image_width: 640
+image_height: 400
+camera_matrix: {rows: 3, cols: 3, data: [180, 0, 320, 0, 181, 200, 0, 0, 1]}
+distortion_model: equidistant
+distortion_coefficients: {rows: 1, cols: 4, data: [0.03, 0, 0, 0]}
+""",
+    "opencv": """%YAML:1.0
+---
+image_width: 640
+image_height: 400
+camera_matrix: !!opencv-matrix
+   rows: 3
+   cols: 3
+   dt: d
+   data: [180, 0, 320, 0, 181, 200, 0, 0, 1]
+distortion_coefficients: !!opencv-matrix
+   rows: 4
+   cols: 1
+   dt: d
+   data: [0.03, 0, 0, 0]
+""",
+    "kalibr": """cam0:
+  camera_model: pinhole
+  intrinsics: [180, 181, 320, 200]
+  distortion_model: equidistant
+  distortion_coeffs: [0.03, 0, 0, 0]
+  resolution: [640, 400]
+""",
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_calibration_files_give_the_same_lens(tmp_path, kind, encoding, newline):
+    (path := tmp_path / "my camera.YAML").write_text(FILES[kind], encoding, newline=newline)
+    assert read_lens(path) == replace(FISHEYE, camera=Camera(180, 181, 320, 200, (0, 0, 0), (0, 0, 0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "cause"),
+    [
+        ("ros", "equidistant", "omni", "omni"),
+        ("ros", "image_width", "width", "image_width"),
+        ("ros", "[180", "[0", "not calibrated"),
+        ("opencv", "camera_matrix", "M", "camera_matrix"),
+        ("opencv", "[180, 0,", "[", "cannot be used"),
+        ("kalibr", "pinhole", "ds", "pinhole"),
+        ("kalibr", "0.03, 0,", "", "4 coefficients"),
+    ],
+)
+def test_a_wrong_calibration_file_is_named(tmp_path, kind, old, new, cause):
+    (path := tmp_path / "camera.yaml").write_text(FILES[kind].replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_lens(path)
+
+
+def test_real_calibration_files_and_a_raw_still(geoseg, data, tmp_path):
+    folder = data / "calibration"
+    assert [read_lens(path).model for path in sorted(folder.glob("*.yaml"))] == [*["equidistant"] * 2, "plumb_bob"]
+    still = folder / "opencv_fisheye_right.jpg"
+    assert geoseg("segment", still, "--calibration", still.with_suffix(".yaml"), "-o", tmp_path)[0] == 0
+    assert cv2.imread(str(tmp_path / f"{still.stem}.png"), 0).shape == VIEW
+
+
+@pytest.mark.parametrize(
+    ("model", "distortion"),
+    [
+        ("equidistant", (0.03, 0.01, 0, 0)),
+        ("plumb_bob", (-0.2, 0.05, 0.001, 0, 0)),
+        ("rational_polynomial", (0.4, 0.1, 0, 0, 0, 0.7, 0.1, 0)),
+    ],
+)
+def test_rays_land_where_opencv_puts_them(model, distortion):
+    lens, optical = (
+        replace(FISHEYE, model=model, distortion=distortion),
+        np.random.default_rng(0).uniform(0.5, 1, (1, 20, 3)) - (0.7, 0.7, 0),
+    )
+    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
+    theirs = project(optical, np.zeros(3), np.zeros(3), lens.camera.matrix, np.array(distortion))[0]
+    assert lens.pixels(optical @ lens.camera.rotation.T) == pytest.approx(theirs.reshape(1, 20, 2))
+
+
+def test_a_lens_shows_no_ghosts_where_its_polynomial_folds_back():
+    lens = replace(FISHEYE, model="plumb_bob", distortion=(-0.35, 0, 0, 0, 0))
+    assert np.isnan(lens.pixels(np.array([[1.5, 0, 1]]) @ lens.camera.rotation.T)).all()
+
+
+@pytest.mark.parametrize("roll", [0.2, np.pi])
+def test_the_view_is_upright_and_motion_runs_along_its_rows(roll):
+    view = kerb_view(replace(FISHEYE, camera=replace(FISHEYE.camera, orientation=aimed(-1.4, 0.8, roll))))
+    assert view.rotation[:, 0] == pytest.approx([-1, 0, 0])
+    assert view.rotation[2, 1] < -0.9
+
+
+def test_what_the_mask_hides_gets_no_label():
+    mask = np.full(FISHEYE.shape, 255, np.uint8)
+    mask[:, :320] = 0
+    image = Rectifier(FISHEYE, kerb_view(FISHEYE), mask)(np.full((*FISHEYE.shape, 3), 90, np.uint8))
+    labels = without_blanks(np.zeros(VIEW, np.uint8), image)
+    assert (labels[:, :80] == UNLABELLED).all()
+    assert not labels[120:, 240:].any()
+
+
+def fused(legs, frames=14, curvature=0.0, **conditions):
+    """The relative errors of the last frame's near ground and things, and what is needed to go on."""
+    street = Street(np.random.default_rng(0), curvature=curvature).gap(9).obstacle().gap(30)
+    drive = Drive(street, Conditions(**{"seed": 1, "mount": "small-fisheye", "rate": 30} | conditions), legs)
+    rectify = Rectifier(drive.lens, kerb_view(drive.lens)) if drive.is_raw else None
+    view, fusion = rectify.camera if rectify else drive.camera, StereoFusion()
+    for time in drive.frame_times[-frames:]:
+        image = rectify(drive.shot(time).image) if rectify else drive.shot(time).image
+        depth = fusion(image, view, drive.reckoned(time))
+    true = drive.true_depth(time, view, depth.shape)
+    return np.where(true < 6, np.abs(depth / true - 1), -1), lambda change: fusion(
+        change(image), view, drive.reckoned(time)
+    )
+
+
+@pytest.mark.parametrize(
+    "drive",
+    [
+        {"legs": [(6, 5 / 3.6, 0)]},
+        {"legs": [(6, 50 / 3.6, 0)], "side": "left"},
+        {"legs": [(6, 4, 0)], "curvature": -1 / 15},
+        {"legs": [(12, 8, 0.1), (6, 3, 0)]},
+    ],
+    ids=["5 km/h", "50 km/h", "curve", "reversing"],
+)
+def test_motion_gives_depth(drive):
+    errors = (everywhere := fused(**drive)[0])[everywhere != -1]
+    assert np.isfinite(errors).mean() > 0.7
+    assert np.nanmedian(errors) < 0.03
+
+
+def test_roll_and_pitch_are_found_from_the_pictures():
+    drive = Drive(Street(np.random.default_rng(0)).gap(20), Conditions(seed=1, unsteadiness=4), [(9, 3, 0)])
+    times = 2.0, 2.1
+    greys = [cv2.cvtColor(drive.shot(time).image, cv2.COLOR_BGR2GRAY) for time in times]
+    motion = (drive.reckoned(times[1]).inverse @ drive.reckoned(times[0])).matrix
+    found = sway(drive.camera, *greys, motion, 1 / drive.true_depth(times[0], drive.camera, drive.shape))
+    true = Rotation.from_matrix(drive.viewpoint(times[1])[1].T @ drive.viewpoint(times[0])[1]).as_rotvec()[:2]
+    assert np.linalg.norm(Rotation.from_matrix(found[:3, :3]).as_rotvec()[:2] - true) < 0.4 * np.linalg.norm(true)
+
+
+def test_standing_still_keeps_what_holds_and_drops_what_changed():
+    _, again = fused([(6, 4, 0)])
+
+    def with_a_visitor(image):
+        image[150:180, 150:170] = 255
+        return image
+
+    before, after = again(lambda image: image), again(with_a_visitor)
+    assert np.isfinite(before[155:175, 155:165]).all()
+    assert np.isnan(after[155:175, 155:165]).all()
+    np.testing.assert_array_equal(after[:, :100], before[:, :100])
+
+
+def test_depth_is_unknown_near_the_epipole():
+    _, again = fused([(6, 8, 0)], mount="front")
+    depth = again(lambda image: image)
+    assert np.isnan(depth[55:85, 225:255]).all()
+    assert np.isfinite(depth[130:]).mean() > 0.4
+
+
+def test_a_camera_that_has_not_moved_has_no_depth():
+    fusion, image = StereoFusion(), np.random.default_rng(0).integers(1, 256, (*VIEW, 3), np.uint8)
+    assert all(np.isnan(fusion(image, kerb_view(FISHEYE), Pose())).all() for _ in range(3))
+
+
+def test_a_raw_drive_is_replayed_with_depth_from_motion(geoseg, raw, tmp_path):
+    assert "depth from motion" in geoseg("replay", raw[1], "-o", tmp_path)[1]
+    results = json.loads((tmp_path / "slots.json").read_text())
+    assert (results["parked_count"], results["free_count"]) == (2, 1)
+
+
+def test_the_check_draws_a_grid_and_finds_a_wrong_mount(geoseg, drive, simulated, tmp_path):
+    assert geoseg("check", simulated / "bag", "--grid", tmp_path / "grid.png")[0] == 0
+    assert (cv2.imread(str(tmp_path / "grid.png")) == (0, 255, 255)).all(axis=2).any()
+    wrong = drive.camera.turned(cv2.Rodrigues(np.radians([-4.0, 0, 0]))[0])
+    mount = {"camera_position": wrong.position, "camera_orientation": wrong.orientation}
+    (tmp_path / "config.yaml").write_text(json.dumps({"/**": {"ros__parameters": mount}}))
+    status, output, error = geoseg("check", simulated / "bag", "--config", tmp_path / "config.yaml")
+    given, measured = (float(line.split("pitch ")[1].split()[0]) for line in output.splitlines() if "pitch" in line)
+    assert (status, given - measured) == (1, pytest.approx(4, abs=0.7))
+    assert "does not fit" in error
