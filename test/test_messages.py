@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import cv2
 import numpy as np
 import pytest
@@ -151,7 +153,8 @@ def stamped(milliseconds):
 def paired(arrivals):
     pairer, pairs = Pairer(0.015), []
     for is_picture, milliseconds in arrivals:
-        (pairer.add_picture if is_picture else pairer.add_depth)(stamped(milliseconds))
+        with suppress(InputError):
+            (pairer.add_picture if is_picture else pairer.add_depth)(stamped(milliseconds))
         pairs += pairer.pairs(expect_depth=True)
     return [(stamp_of(picture) // MS, depth and stamp_of(depth) // MS) for picture, depth in pairs]
 

@@ -92,6 +92,12 @@ def test_what_a_bag_lacks_is_named(refusal, recorded, bag_of, tmp_path, topic, c
     assert cause in refusal("replay", bag, "-o", tmp_path / "out")
 
 
+def test_pictures_that_are_all_stamped_zero_are_refused(refusal, recorded, bag_of, tmp_path):
+    zero = {"header": fields.header(0, "camera_optical")}
+    bag = bag_of(e._replace(fields=e.fields | zero) if e.topic == IMAGE else e for e in recorded[:90])
+    assert "stamp repeats" in refusal("replay", bag, "-o", tmp_path / "out")
+
+
 def test_what_is_no_bag_is_refused(refusal, tmp_path):
     (tmp_path / "notes.mcap").write_text("hello")
     assert "not a bag" in refusal("replay", tmp_path / "notes.mcap", "-o", tmp_path)

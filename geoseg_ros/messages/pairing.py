@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from geoseg_ros.errors import InputError
 from geoseg_ros.messages import SECOND, Message, stamp_of
 from geoseg_ros.messages.timeline import Step, Timeline
 
@@ -29,8 +30,9 @@ class Pairer:
         step = self._timeline.step(stamp_of(message))
         if step is Step.RESTART:
             self._pictures.clear()
-        if step is not Step.SKIP:
-            self._pictures.append(message)
+        if step is Step.SKIP:
+            raise InputError("a picture was skipped: its stamp repeats, is out of order, or jumps")
+        self._pictures.append(message)
 
     def add_depth(self, message: Message) -> None:
         self._depths.append(message)

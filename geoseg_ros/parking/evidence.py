@@ -21,11 +21,12 @@ FURTHEST = 18.0  # metres that a camera is ever trusted to
 BUMPER = 0.45  # a height at which every vehicle is solid from end to end
 OTHER_HEIGHTS = (0.25, 0.9, 1.5)  # where depth is also searched for obstacles
 
-FOR_ROAD, FOR_PAVEMENT, FOR_VEHICLE, FOR_OBSTACLE, FOR_NOTHING, OBSTACLE_VIEWS = range(6)  # a cell's tallies
+FOR_ROAD, FOR_PAVEMENT, FOR_VEHICLE, FOR_OBSTACLE, FOR_NOTHING, FOR_TOUCH, OBSTACLE_VIEWS = range(7)  # a cell's tallies
 ENOUGH = 0.5  # a view from half the camera's range weighs 1
 # What the tallies of a cell come to. A cell that is none of road, pavement, blocked and vehicle is unseen.
+# A vehicle's own surface or foot was seen in a `touched` cell, which is therefore not only in its shadow.
 VERDICT = np.dtype(
-    [(name, "?") for name in ("road", "pavement", "blocked", "vehicle")] + [("agreement", "f4")], align=True
+    [(name, "?") for name in ("road", "pavement", "blocked", "vehicle", "touched")] + [("agreement", "f4")], align=True
 )
 
 
@@ -36,7 +37,7 @@ def sight(camera: Camera) -> float:
 
 class EvidenceGrid:
     def __init__(self) -> None:
-        self._tallies = np.zeros((SIZE, SIZE, 6), np.float32)
+        self._tallies = np.zeros((SIZE, SIZE, 7), np.float32)
         self._centre = (0, 0)
 
     def add(self, view: View, pose: Pose) -> None:
@@ -110,13 +111,15 @@ def _tally(
                 if has_depth and level < 2 * height:
                     label, ratio = look(dx, dy, level)
                     stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin)
-            if math.isnan(beyond) and below == VERTICAL:  # with no depth, a thing stands where its foot is
+            at_foot = False  # with no depth, a thing stands where its foot is
+            if math.isnan(beyond) and (below == VERTICAL) | (below == VEHICLE):
                 nearer = max(0.0, 1 - 2.5 * margin / distance)
-                stands |= _is_ground(look(nearer * dx, nearer * dy, 0.0)[0])
+                at_foot = _is_ground(look(nearer * dx, nearer * dy, 0.0)[0])
 
             if above == VEHICLE and -margin - 0.4 < beyond < margin / 3:
                 tallies[a, b, FOR_VEHICLE] += weight
-            elif stands:
+                tallies[a, b, FOR_TOUCH] += weight
+            elif stands or (at_foot and below == VERTICAL):
                 tallies[a, b, FOR_OBSTACLE] += weight
                 tallies[a, b, OBSTACLE_VIEWS] += 1
             elif not math.isnan(beyond):
@@ -124,6 +127,7 @@ def _tally(
             elif above == VEHICLE and below == VEHICLE:
                 # With no depth, all that a vehicle hides may be vehicle; other views carve the rest away.
                 tallies[a, b, FOR_VEHICLE] += weight * (0.1 if has_depth else 1.0)
+                tallies[a, b, FOR_TOUCH] += weight * at_foot
             elif below != VERTICAL and (_is_ground(above) or (above == VERTICAL and _is_ground(below))):
                 tallies[a, b, FOR_NOTHING] += weight
 
@@ -137,6 +141,7 @@ def _judge(tallies: Array, starts: Array, steps: Array, verdicts: Array) -> None
             road, pavement = tallies[i, j, FOR_ROAD], tallies[i, j, FOR_PAVEMENT]
             vehicle, obstacle = tallies[i, j, FOR_VEHICLE], tallies[i, j, FOR_OBSTACLE]
             asked, verdict = vehicle + obstacle + tallies[i, j, FOR_NOTHING], verdicts[ray, k]
+            verdict.touched = tallies[i, j, FOR_TOUCH] > max(ENOUGH, 0.25 * asked)
             if vehicle > ENOUGH and vehicle > 0.7 * asked:
                 verdict.vehicle, verdict.agreement = True, vehicle / asked
             elif tallies[i, j, OBSTACLE_VIEWS] > 1 and obstacle > 0.25 * asked:

@@ -21,6 +21,7 @@ SECTION = np.dtype(
         ("thickness", "f8"),  # metres of it that are vehicle
         ("confidence", "f8"),
         ("state", "u1"),
+        ("touched", "?"),  # it meets a vehicle's own surface or foot
         ("paced", "?"),  # a vehicle kept pace with us here
     ],
     align=True,
@@ -74,12 +75,13 @@ def _classify(sections: Array, verdicts: Array, cell: float, clearance: float, r
         section, ray = sections[index], verdicts[index]
         seen_to = road = 0  # cells: to the end of the first unbroken road, and of it
         limit = front = -1  # the first cell that is seen and is no road, and the first of a vehicle
-        section.thickness = 0
+        section.thickness, section.touched = 0, False
         for k in range(len(ray)):
             if ray[k].road and limit < 0 and (road == 0 or seen_to == k):
                 seen_to, road = k + 1, road + 1
             if limit < 0 and (ray[k].pavement or ray[k].blocked or ray[k].vehicle):
                 limit = k
+            section.touched |= ray[k].touched
             if ray[k].vehicle:
                 front, section.thickness = k if front < 0 else front, section.thickness + cell
 

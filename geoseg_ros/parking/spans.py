@@ -15,7 +15,7 @@ from geoseg_ros.parking.settings import Layout
 FLANK = 0.65  # metres by which a vehicle's near side may seem to bulge and dip
 UNDERNEATH = 1.0  # metres that the camera may see in under a high one
 END_FACE = 1.0  # metres of vehicle in one section that show its front or back, and not only its side
-END_AREA = 1.0  # square metres of it that do
+END_AREA = 0.8  # square metres of it that do
 SMALL_CAR = 0.65  # of the pitch of a row
 BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
 SWELLING = CELL  # a section that grazes one cell of a thing meets it, so things seem this much longer
@@ -89,6 +89,8 @@ def _vehicles(sections: Array, first: int, layout: Layout, width: float) -> Iter
             sections, start, stop, flank, layout, width
         ):
             continue
+        if np.count_nonzero(sections["touched"][start:stop]) < 2:
+            continue  # only the shadow of a vehicle elsewhere
         # A vehicle that was seen from one end goes on into the ground that it hides.
         while length < SMALL_CAR * layout.vehicle_pitch and (
             hidden[stop : stop + 1].any() or hidden[:start][-1:].any()

@@ -44,6 +44,7 @@ def write_slots(replay: Replay, scores: dict[str, Score], folder: Path) -> None:
     writer.writerows({"kind": slot.kind} | entry(slot) for slot in tracker.slots)
     write_text(folder / "slots.csv", table.getvalue())
 
+    (folder / "slots.geojson").unlink(missing_ok=True)  # an earlier drive's would pass for this one's
     if replay.journal.fixes:
         features = [feature for slot in tracker.slots if (feature := _feature(slot, replay.journal))]
         write_text(folder / "slots.geojson", json.dumps({"type": "FeatureCollection", "features": features}) + "\n")

@@ -60,7 +60,7 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = T
 
     labels = asked.labels and pick("labels", (IMAGE, COMPRESSED))
     image = None
-    if asked.image or not labels:
+    if not labels:
         preferences = (lambda t: "rect" in t, lambda t: bag.topics[t] == IMAGE, lambda t: "color" in t)
         image = pick("image", (IMAGE, COMPRESSED), lambda t: not NOT_A_PICTURE.search(t), *preferences, must=1)
     if not (picture := labels or image or ""):

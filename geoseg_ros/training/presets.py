@@ -18,5 +18,4 @@ class Preset:
     vehicles: Sequence[Array] = ()  # cutouts to paste in, for the parking classes only
 
 
-_UNDER_A_NETWORK = Settings(smoothing=3, detail=2)
-PRESETS = {"realtime": Preset(), "accurate": Preset(_UNDER_A_NETWORK, second_rounds=150, network_steps=6000)}
+PRESETS = {"realtime": Preset(), "accurate": Preset(Settings(detail=4), second_rounds=150, network_steps=6000)}
