@@ -22,9 +22,12 @@ def shipped(name: str) -> Path:
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.safe_load(path.read_bytes())
+        contents = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(contents, dict):
+        raise InputError(f"{path} is empty, or holds no `key: value` lines")
+    return contents
 
 
 def read_json(path: Path) -> Any:

@@ -165,6 +165,15 @@ def test_with_depth_anything_that_stands_blocks_a_space_whatever_its_label(wrong
     assert track_drive(drive, Config()).free_count == 0
 
 
+def test_a_car_that_two_views_in_five_miss_is_no_space():
+    streets = [street().no_parking(3).gap(3).vehicle().gap(3).no_parking(3) for _ in range(2)]
+    streets[1].solids.clear()
+    drive, empty = (driven(each, 4) for each in streets)
+    shoot = drive.shot
+    drive.shot = lambda time, picture: (empty.shot if round(12 * time) % 5 in (0, 2) else shoot)(time, picture)
+    assert track_drive(drive, Config(depth_source="none")).free_count == 0
+
+
 def test_a_forward_camera_counts_the_cars_and_claims_no_false_space():
     drive = driven(row(), mount="front")
     scores = score_drive(drive, track_drive(drive, Config()))

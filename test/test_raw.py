@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from geoseg_ros.stereo.attitude import sway
 
 from geoseg_ros import Camera
 from geoseg_ros.classes import UNLABELLED
@@ -20,6 +19,7 @@ from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
 from geoseg_ros.messages.frames import without_blanks
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.stereo.attitude import sway
 from geoseg_ros.stereo.fusion import StereoFusion
 
 FISHEYE = Lens(

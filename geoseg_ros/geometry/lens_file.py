@@ -15,16 +15,17 @@ MODELS = {"fisheye": "equidistant", "equi": "equidistant", "radtan": "plumb_bob"
 
 def read_lens(path: Path) -> Lens:
     """With no mount yet."""
+    text = path.read_text("utf-8-sig", errors="replace")
+    fields = {} if "opencv-matrix" in text else read_yaml(path)
     try:
-        text = path.read_text("utf-8-sig")
-        if "opencv-matrix" in text:
+        if not fields:
             return _from_opencv(cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY))
-        fields = read_yaml(path)
         return _from_kalibr(fields) if "cam0" in fields else _from_ros(fields)
     except KeyError as error:
         raise InputError(f"the calibration {path} has no {error}") from None
     except (ValueError, TypeError, SystemError, cv2.error) as error:
-        raise InputError(f"the calibration {path} cannot be used: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error.__cause__ or error).split()).rpartition("error: ")[2]  # less OpenCV's source line
+        raise InputError(f"the calibration {path} cannot be used: {cause}") from None
 
 
 def _lens(intrinsics: Any, size: Any, model: str, distortion: Any) -> Lens:

@@ -148,4 +148,4 @@ def _judge(tallies: Array, starts: Array, steps: Array, verdicts: Array) -> None
                 verdict.blocked, verdict.agreement = True, obstacle / asked
             elif road + pavement > ENOUGH:
                 verdict.road, verdict.pavement = road > pavement, road <= pavement
-                verdict.agreement = max(road, pavement) / (road + pavement + obstacle)
+                verdict.agreement = max(road, pavement) / (road + pavement + obstacle + vehicle)

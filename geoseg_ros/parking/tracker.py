@@ -10,10 +10,12 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.pacing import PaceDetector
 from geoseg_ros.parking.path import Path
-from geoseg_ros.parking.sections import SECTION, State
+from geoseg_ros.parking.sections import SECTION, State, metres_along
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.slots import Slot, slot_of
-from geoseg_ros.parking.spans import LONGEST_STRETCH, Span, find_spans
+from geoseg_ros.parking.spans import Span
+from geoseg_ros.parking.stretches import LONGEST_STRETCH, find_stretches
+from geoseg_ros.parking.vehicles import find_vehicles
 from geoseg_ros.parking.view import View
 
 NEW_VIEWPOINT = 0.15  # metres; a view from nearer to the last one would only repeat its mistakes
@@ -82,7 +84,9 @@ class ParkingTracker:
         window = path.sections[origin - path.first :]
         earlier, self._spans, self.open = self._spans, {}, []
         final = path.final - round(CONTEXT / width)
-        for span in find_spans(window, max(0, self._open_from - origin), self._layout, width):
+        first = max(0, self._open_from - origin)
+        vehicles = list(find_vehicles(window, first, self._layout, width))
+        for span in sorted([*vehicles, *find_stretches(window, first, vehicles, self._layout, width)]):
             numbered = span._replace(start=origin + span.start, stop=origin + span.stop)
             slot = slot_of(span, window, self._layout, self._id_for(numbered, earlier))
             if any(map(slot.overlaps, self._from_other_paths + self.closed[-1:] + self.open[-1:])):
@@ -118,6 +122,6 @@ class ParkingTracker:
 def warm_up() -> None:
     """Compile or load every kernel now, so that the first real frame does not wait."""
     camera = Camera(4, 4, 4, 4, (0, 0, 1), aimed(0, 0))
-    ParkingTracker(ParkingSettings()).update(
-        View(np.zeros((8, 8), np.uint8), np.ones((8, 8), np.float32), camera), Pose()
-    )
+    view = View(np.zeros((8, 8), np.uint8), np.ones((8, 8), np.float32), camera)
+    (tracker := ParkingTracker(ParkingSettings())).update(view, Pose())
+    metres_along(tracker.sections, 0.0, 0.2)

@@ -61,8 +61,8 @@ class StereoFusion:
     def _advance(self, grey: Array, camera: Camera, pose: Pose, last: Keyframe) -> None:
         step = (last.pose.inverse @ pose).matrix
         expected = np.where(self._belief[..., belief.SUPPORT] > 0, self._belief[..., belief.MEAN], self._if_ground)
-        unswayed = sway(camera, last.grey, grey, np.linalg.inv(step), expected)
-        newest = Keyframe(grey, pose, last.body @ np.linalg.inv(unswayed) @ step)
+        swayed = sway(camera, last.grey, grey, np.linalg.inv(step), expected)
+        newest = Keyframe(grey, pose, last.body @ np.linalg.inv(swayed) @ step)
 
         forward = camera.matrix @ self._between(last, newest)[:3]
         self._belief = belief.carried(self._belief, forward[:, :3] @ np.linalg.inv(camera.matrix), forward[:, 3].copy())

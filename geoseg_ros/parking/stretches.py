@@ -1,0 +1,54 @@
+"""Which runs of sections are free stretches."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.parking.sections import State, metres_along
+from geoseg_ros.parking.settings import Layout
+from geoseg_ros.parking.spans import SWELLING, Span, runs
+
+BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
+UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
+LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
+DOUBT = 0.6  # the confidence under which half a space's length is not called free
+
+
+def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: Layout, width: float) -> Iterator[Span]:
+    """The free stretches from section `first` on."""
+    space, free = layout.space_length, _free(sections, first, layout, width)
+    parked = (sections["state"] == State.PARKED_CAR) & (np.arange(len(sections)) < first)
+    for span in vehicles:
+        parked[span.start : span.stop] = True
+    piece, beside = space * (LONGEST_STRETCH // space), round(BESIDE / width)
+    for start, stop in runs(free):
+        if (
+            sections["border"][start:stop].mean() > layout.lane
+            and not parked[max(0, start - beside) : stop + beside].any()
+        ):
+            continue  # an empty lane
+        metres = metres_along(sections[start:stop], layout.clearance, width)
+        while metres[-1] - metres[0] > piece + 2 * space:
+            cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
+            yield Span(start, start + cut, start + cut, metres[cut] - metres[0], True)
+            start, metres = start + cut, metres[cut:]
+        if (length := round(metres[-1] - metres[0] + SWELLING, 3)) >= space:
+            yield Span(start, stop, stop, length, True)
+
+
+def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:
+    """The free sections that their neighbours do not put in doubt."""
+    # A slanted section can start in a side street and end at the kerb beside it.
+    lean = round(2 * abs(layout.slant) * layout.vehicle_depth / width) | 1
+    free = (sections["state"] == State.FREE) & (maximum_filter1d(sections["border"], lean) <= layout.reach + 1e-6)
+    free[:first] = False
+    half_space = round(layout.space_length / width / 2) | 1
+    for start, stop in runs(free):
+        if stop - start >= half_space:
+            # A border that is nearer than the kerb line is an obstacle, and one that runs away is a corner.
+            borders, confidence = sections["border"][start:stop], sections["confidence"][start:stop]
+            even = np.abs(borders - median_filter(borders, 4 * half_space + 1)) < UNEVEN
+            free[start:stop] = even & (uniform_filter1d(confidence, half_space) > DOUBT)
+    return free
