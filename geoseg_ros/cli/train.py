@@ -44,7 +44,8 @@ def run(arguments: Namespace) -> None:
 
     if arguments.start:
         start = Model.load(arguments.start)
-        model = fit.adapt(folder.samples("train", start.classes), start, arguments.steps or 600, arguments.seed)
+        preset = replace(preset, network_steps=arguments.steps or 600)
+        model = fit.adapt(folder.samples("train", start.classes), start, preset, arguments.seed)
     elif arguments.network:
         network = arguments.network.read_bytes()
         model = fit.fit_on_network(folder.samples("train"), folder.classes, network, preset, arguments.seed)

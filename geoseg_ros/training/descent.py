@@ -33,9 +33,9 @@ def fit_network(
     return early, descent.net.to_onnx()
 
 
-def refit_network(network: bytes, samples: Sequence[Sample], classes: int, steps: int, seed: int) -> bytes:
-    descent = Descent(FirstStageNet.from_onnx(network, classes), steps, 6e-4, Preset(), seed)
-    descent.run(samples, steps)
+def refit_network(network: bytes, samples: Sequence[Sample], classes: int, preset: Preset, seed: int) -> bytes:
+    descent = Descent(FirstStageNet.from_onnx(network, classes), preset.network_steps, 1e-3, preset, seed)
+    descent.run(samples, preset.network_steps)
     return descent.net.to_onnx()
 
 

@@ -46,13 +46,13 @@ def fit_on_network(samples: Sequence[Sample], classes: Classes, network: bytes, 
     )
 
 
-def adapt(samples: Sequence[Sample], model: Model, steps: int, seed: int = 0) -> Model:
-    """Train a model's network further on a few pictures. Its second stage stays."""
+def adapt(samples: Sequence[Sample], model: Model, preset: Preset, seed: int = 0) -> Model:
+    """Train a model's network further. Its second stage stays."""
     from geoseg_ros.training.descent import refit_network  # needs the `network` extra
 
     if not isinstance(model.first_stage, bytes):
         raise InputError("only a model whose first stage is a network can be trained further")
-    return replace(model, first_stage=refit_network(model.first_stage, samples, len(model.classes), steps, seed))
+    return replace(model, first_stage=refit_network(model.first_stage, samples, len(model.classes), preset, seed))
 
 
 def fit_second_stage(samples: Sequence[Sample], first: Stumps | bytes, preset: Preset, rng: Generator) -> Stumps:

@@ -9,13 +9,16 @@ import numpy as np
 from geoseg_ros.classes import HORIZONTAL, PARKING_CLASSES, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.simulation.drive import Conditions, Drive
+from geoseg_ros.simulation.props import OBSTACLES
+from geoseg_ros.simulation.street import Street
 from geoseg_ros.training.class_map import meanings_of
-from geoseg_ros.training.fit import fit
+from geoseg_ros.training.fit import adapt, fit
 from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.paste import vehicle_cutouts
 from geoseg_ros.training.presets import PRESETS
 
 TRAINING_SEEDS = range(1_000_000, 1_000_300)  # far from the seeds that are scored
+CLUTTER_SEEDS = range(1_000_300, 1_000_600)
 REPEATS = {"camvid": 5, "kitti": 13, "stanford": 2, "msrc21": 4}  # how often a set's pictures are drawn
 # The general-purpose sets show cars from the side, but do not tell road from pavement.
 LOOSE: dict[str, dict[str, list[int]]] = {
@@ -35,12 +38,23 @@ def real(path: Path) -> list[Sample]:
     ]
 
 
-def simulated(seed: int) -> list[Sample]:
+def ordinary_street(seed: int) -> Drive:
     conditions = Conditions(seed, "left" if seed % 3 == 0 else "right", "front" if seed % 11 == 0 else "mirror")
-    drive = Drive.random(150, conditions, bay_angle={0: 90, 1: 60}.get(seed % 19, 0))
-    meanings = meanings_of(PARKING_CLASSES, PARKING_CLASSES)
+    return Drive.random(150, conditions, bay_angle={0: 90, 1: 60}.get(seed % 19, 0))
+
+
+def cluttered_street(seed: int) -> Drive:
+    """Thin things in the parking strip are rare, but each one that is missed makes a false space."""
+    street = Street(rng := np.random.default_rng(seed))
+    while street.length < 40:
+        street.gap(rng.uniform(0.4, 2.5)).obstacle(rng.choice(["pole", "pole", "pole", *OBSTACLES]))
+    return Drive(street, Conditions(seed, "left" if seed % 3 == 0 else "right"))
+
+
+def simulated(drive: Drive) -> list[Sample]:
+    name, meanings = f"simulated/{drive.conditions.seed}", meanings_of(PARKING_CLASSES, PARKING_CLASSES)
     shots = [drive.shot(time) for time in drive.times[-1] * np.linspace(0.05, 0.95, 8)]
-    return [Sample(f"simulated/{seed}", Frame(s.image, s.depth, drive.camera), s.labels, meanings) for s in shots]
+    return [Sample(name, Frame(shot.image, shot.depth, drive.camera), shot.labels, meanings) for shot in shots]
 
 
 def main() -> None:
@@ -53,10 +67,13 @@ def main() -> None:
 
     sets = [name for name in REPEATS if name != arguments.without]
     photographs = [sample for name in sets for sample in real(arguments.data / name) * REPEATS[name]]
-    renders = [sample for seed in TRAINING_SEEDS for sample in simulated(seed)]
+    renders = [sample for seed in TRAINING_SEEDS for sample in simulated(ordinary_street(seed))]
+    clutter = [sample for seed in CLUTTER_SEEDS for sample in simulated(cluttered_street(seed))]
     vehicles = vehicle_cutouts(photographs)
     preset = replace(PRESETS["accurate"], network_steps=arguments.steps, augmentation=1.0, vehicles=vehicles)
-    fit(photographs + renders, PARKING_CLASSES, preset).save(arguments.output)
+    model = fit(photographs + renders, PARKING_CLASSES, preset)
+    last_steps = replace(preset, network_steps=arguments.steps // 6)
+    adapt(photographs + renders[::2] + clutter, model, last_steps).save(arguments.output)
 
 
 if __name__ == "__main__":
