@@ -20,15 +20,24 @@ def pictures_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
 
 
+def decoded(data: Array, flags: int) -> Array | None:
+    """None for bytes that are no picture, or that claim an absurd size."""
+    try:
+        return cv2.imdecode(data, flags)
+    except cv2.error:
+        return None
+
+
 def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> Array:
-    data = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(data, flags) if data.size else None
+    picture = decoded(np.fromfile(path, np.uint8), flags)
     if picture is None:
         raise InputError(f"{path} is not a picture that can be read")
     return picture
 
 
 def write_picture(path: Path, picture: Array) -> None:
+    if not cv2.haveImageWriter(path.name):
+        raise InputError(f"{path} does not end in a picture format, such as .png")
     with written_whole(path) as scratch:
         cv2.imencode(path.suffix, picture)[1].tofile(scratch)
 

@@ -7,6 +7,7 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.classes import PARKING_CLASSES, UNLABELLED
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message
+from geoseg_ros.pictures import decoded
 from geoseg_ros.stereo.matching import depth_from_disparity
 
 # ROS names a Bayer pattern by its first row, OpenCV by its second.
@@ -91,7 +92,7 @@ def _pixels(message: Message) -> tuple[Array, str]:
 
 def _decompressed(data: Array, described: str) -> tuple[Array, str]:
     """`described` is like `rgb8; jpeg compressed bgr8`: the original encoding, then what was compressed."""
-    pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) if data.size else None
+    pixels = decoded(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     if pixels is None:
         raise InputError(f"a compressed image of format `{described}` cannot be decoded")
     original, _, compressed = described.partition(";")

@@ -1,6 +1,7 @@
 """Reading ROS 2 and ROS 1 bags, whole or cut short."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,8 @@ class Bag:
 
     def first(self, topic: str) -> Message:
         for record in self.records([topic]):
-            return record.message()
+            with suppress(InputError):
+                return record.message()
         raise InputError(f"{self.path} has no readable message on {topic}")
 
     def _add(self, path: Path) -> bool:

@@ -23,7 +23,7 @@ from geoseg_ros.parking.view import View
 from geoseg_ros.replay.bag import Bag
 from geoseg_ros.replay.chain import Chain, Timings
 from geoseg_ros.replay.journal import Journal
-from geoseg_ros.replay.topics import TRANSFORMS, Topics, choose
+from geoseg_ros.replay.topics import RECTIFIED, TRANSFORMS, Topics, choose
 from geoseg_ros.replay.truth import Score, Truth, score
 
 Watcher = Callable[[Pose, View, Array | None], None]  # is shown each frame's pose, view and picture
@@ -65,7 +65,7 @@ class Replay:
             topics.depth: self._pairer.add_depth,
             topics.info: self._calibration.add_info,
             topics.odom: self._add_odometry,
-            topics.fix: lambda fix: self.journal.add_fix(fix),
+            topics.fix: lambda fix: self.journal.add_fix(fix),  # a fresh drive has a new journal
         }
         for record in self.bag.records([topic for topic in handlers if topic]):
             with self._noting_problems():
@@ -91,7 +91,7 @@ class Replay:
             calibration.add_transforms(record.message())
         if topics.info:
             calibration.add_info(self.bag.first(topics.info))
-        if not topics.labels and "rect" not in topics.picture and calibration.distorts:
+        if not topics.labels and not RECTIFIED.search(topics.picture) and calibration.distorts:
             return True, calibration.rectifier(calibration.shape, self.bag.first(topics.picture).header.frame_id).camera
         return False, calibration.camera(calibration.shape)
 

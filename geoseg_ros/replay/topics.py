@@ -12,6 +12,7 @@ DISPARITY, INFO = "stereo_msgs/msg/DisparityImage", "sensor_msgs/msg/CameraInfo"
 ODOMETRY, FIX, TRANSFORMS = "nav_msgs/msg/Odometry", "sensor_msgs/msg/NavSatFix", "tf2_msgs/msg/TFMessage"
 
 OUR_OUTPUT = re.compile(r"/(segmentation/(labels|depth|camera_info|confidence|overlay)|rectified/\w+)(/\w+)?$")
+RECTIFIED = re.compile(r"(?<![a-z])rect")  # by name: such topics often still carry distortion coefficients
 NOT_A_PICTURE = re.compile(r"depth|disparity|label|mask|confidence", re.IGNORECASE)
 
 
@@ -61,7 +62,7 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = T
     labels = asked.labels and pick("labels", (IMAGE, COMPRESSED))
     image = None
     if not labels:
-        preferences = (lambda t: "rect" in t, lambda t: bag.topics[t] == IMAGE, lambda t: "color" in t)
+        preferences = (RECTIFIED.search, lambda t: bag.topics[t] == IMAGE, lambda t: "color" in t)
         image = pick("image", (IMAGE, COMPRESSED), lambda t: not NOT_A_PICTURE.search(t), *preferences, must=1)
     if not (picture := labels or image or ""):
         raise InputError("the bag has no camera image: no Image or CompressedImage topic")

@@ -44,7 +44,10 @@ class Network:
         if self._takes_geometry:
             shape = frame.shape[0] // GEOMETRY_STEP, frame.shape[1] // GEOMETRY_STEP
             inputs["geometry"] = geometry_planes(frame, shape)[None]
-        return self._session.run(None, inputs)[0][0]
+        try:
+            return self._session.run(None, inputs)[0][0]
+        except Exception as error:  # as above
+            raise InputError(f"the ONNX network cannot run: {' '.join(str(error).split())}") from None
 
 
 def rgb_planes(image: Array) -> Array:

@@ -34,7 +34,7 @@ def fit_network(
 
 
 def refit_network(network: bytes, samples: Sequence[Sample], classes: int, preset: Preset, seed: int) -> bytes:
-    descent = Descent(FirstStageNet.from_onnx(network, classes), preset.network_steps, 1e-3, preset, seed)
+    descent = Descent(FirstStageNet.from_onnx(network, classes), preset.network_steps, 6e-4, preset, seed)
     descent.run(samples, preset.network_steps)
     return descent.net.to_onnx()
 

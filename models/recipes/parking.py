@@ -12,14 +12,14 @@ from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.props import OBSTACLES
 from geoseg_ros.simulation.street import Street
 from geoseg_ros.training.class_map import meanings_of
-from geoseg_ros.training.fit import adapt, fit
+from geoseg_ros.training.fit import fit
 from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.paste import vehicle_cutouts
 from geoseg_ros.training.presets import PRESETS
 
-TRAINING_SEEDS = range(1_000_000, 1_000_300)  # far from the seeds that are scored
-CLUTTER_SEEDS = range(1_000_300, 1_000_600)
-REPEATS = {"camvid": 5, "kitti": 13, "stanford": 2, "msrc21": 4}  # how often a set's pictures are drawn
+TRAINING_SEEDS = range(1_000_000, 1_000_200)  # far from the seeds that are scored
+CLUTTER_SEEDS = range(1_000_200, 1_000_400)
+REPEATS = {"camvid": 6, "kitti": 17, "stanford": 2, "msrc21": 4}  # how often a set's pictures are drawn
 # The general-purpose sets show cars from the side, but do not tell road from pavement.
 LOOSE: dict[str, dict[str, list[int]]] = {
     "stanford": {"road": [ROAD, HORIZONTAL], "object": [VERTICAL, VEHICLE], "water": [], "mountain": []},
@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help=f"holds the labelled folders {', '.join(REPEATS)}")
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--without", choices=REPEATS, help="leave a set out, to measure transfer to it")
-    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--steps", type=int, default=24_000)
     arguments = parser.parse_args()
 
     sets = [name for name in REPEATS if name != arguments.without]
@@ -71,9 +71,7 @@ def main() -> None:
     clutter = [sample for seed in CLUTTER_SEEDS for sample in simulated(cluttered_street(seed))]
     vehicles = vehicle_cutouts(photographs)
     preset = replace(PRESETS["accurate"], network_steps=arguments.steps, augmentation=1.0, vehicles=vehicles)
-    model = fit(photographs + renders, PARKING_CLASSES, preset)
-    last_steps = replace(preset, network_steps=arguments.steps // 6)
-    adapt(photographs + renders[::2] + clutter, model, last_steps).save(arguments.output)
+    fit(photographs + renders + clutter, PARKING_CLASSES, preset).save(arguments.output)
 
 
 if __name__ == "__main__":
