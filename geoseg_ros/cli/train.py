@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> None:
 
     if arguments.start:
         start = Model.load(arguments.start)
-        preset = replace(preset, network_steps=arguments.steps or 600)
+        preset = replace(preset, network_steps=arguments.steps or 300)
         model = fit.adapt(folder.samples("train", start.classes), start, preset, arguments.seed)
     elif arguments.network:
         network = arguments.network.read_bytes()

@@ -19,7 +19,7 @@ def depth(belief: Array) -> Array:
     mean, variance, support = cv2.split(belief)
     mean[(support < 0.75) | (variance > (0.15 * mean) ** 2)] = 0
     median = cv2.medianBlur(mean, 5)
-    rough = cv2.blur((np.abs(mean - median) >= 0.03 * median).astype(np.float32), (7, 7)) > 0.5
+    rough = cv2.blur((np.abs(mean - median) >= 0.03 * median).astype(np.float32), (7, 7)) > 0.38
     return 1 / np.where(rough | (median <= 0), np.float32(np.nan), median)
 
 

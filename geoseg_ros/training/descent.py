@@ -36,6 +36,9 @@ def fit_network(
 def refit_network(network: bytes, samples: Sequence[Sample], classes: int, preset: Preset, seed: int) -> bytes:
     descent = Descent(FirstStageNet.from_onnx(network, classes), preset.network_steps, 6e-4, preset, seed)
     descent.run(samples, preset.network_steps)
+    with torch.no_grad():  # going part of the way back keeps what a few pictures would make it forget
+        for weight, start in zip(descent.net.parameters(), FirstStageNet.from_onnx(network, classes).parameters()):
+            weight.lerp_(start, 0.35)
     return descent.net.to_onnx()
 
 
