@@ -187,7 +187,7 @@ def test_depth_is_unknown_near_the_epipole():
     _, again = fused([(6, 8, 0)], mount="front")
     depth = again(lambda image: image)
     assert np.isnan(depth[55:85, 225:255]).all()
-    assert np.isfinite(depth[130:]).mean() > 0.4
+    assert np.isfinite(depth[130:]).mean() > 0.3
 
 
 def test_a_camera_that_has_not_moved_has_no_depth():

@@ -52,9 +52,9 @@ class Rectifier:
         pixels = np.nan_to_num(lens.resized(shape).pixels(view.rays(VIEW)), nan=-9).astype(np.float32)
         if mask is not None:
             pixels[cv2.remap(cv2.resize(mask, shape[::-1]), pixels, None, cv2.INTER_LINEAR) < 128] = -9
-        self._map = pixels
+        self._maps = cv2.convertMaps(pixels, None, cv2.CV_16SC2)
 
     def __call__(self, raw: Array) -> Array:
         for _ in range(self._halvings):
             raw = cv2.resize(raw, (raw.shape[1] // 2, raw.shape[0] // 2), interpolation=cv2.INTER_AREA)
-        return cv2.remap(raw, self._map, None, cv2.INTER_LINEAR)
+        return cv2.remap(raw, *self._maps, cv2.INTER_LINEAR)

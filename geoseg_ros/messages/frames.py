@@ -36,11 +36,13 @@ def depth_of(pair: Pair, shape: Shape) -> Array | None:
 def at_stereo_size(image: Array, camera: Camera) -> tuple[Array, Camera]:
     frame = Frame.checked(image, None, camera)
     shape = working_shape(frame.shape, 320 * 240, 8)
-    return frame.resized(shape).image, camera.resized(frame.shape, shape)
+    return image if shape == frame.shape else frame.resized(shape).image, camera.resized(frame.shape, shape)
 
 
 def without_blanks(labels: Array, image: Array) -> Array:
     """Pure black areas, as masks and rectification leave them, are no picture: they and their rim get no label."""
+    if image[::11, ::11].any(axis=2).all():
+        return labels
     blank = cv2.erode(cv2.inRange(image, (0, 0, 0), (0, 0, 0)), np.ones((11, 11)))
     return np.where(cv2.dilate(blank, np.ones((19, 19))), np.uint8(UNLABELLED), labels) if blank.any() else labels
 

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
@@ -36,7 +35,7 @@ def sway(camera: Camera, first: Array, second: Array, motion: Array, inverse_dep
         return correction
 
     def off_line(angles: Array) -> Array:
-        turn = motion[:3, :3] @ Rotation.from_rotvec([*angles, 0]).as_matrix()
+        turn = motion[:3, :3] @ cv2.Rodrigues(np.append(angles, 0))[0]
         normals = np.cross(turn @ eye + motion[:3, 3] - eye, rays @ turn.T)
         return camera.fx * (normals * seen).sum(axis=1) / (np.linalg.norm(normals, axis=1) + 1e-12)
 
@@ -45,5 +44,5 @@ def sway(camera: Camera, first: Array, second: Array, motion: Array, inverse_dep
     for spread in (2.0, 1.0, 0.5, 0.25, TRACKING_ERROR):
         weighted = slopes.T / (1 + ((errors + slopes @ angles) / spread) ** 2) ** 2 / TRACKING_ERROR**2
         angles = -np.linalg.solve(weighted @ slopes + np.eye(2) / EXPECTED**2, weighted @ errors)
-    correction[:3, :3] = Rotation.from_rotvec([*angles, 0]).as_matrix()
+    correction[:3, :3] = cv2.Rodrigues(np.append(angles, 0))[0]
     return correction

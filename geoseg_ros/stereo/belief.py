@@ -17,10 +17,10 @@ def empty(shape: tuple[int, ...]) -> Array:
 def depth(belief: Array) -> Array:
     """Metres, where the belief is supported, sharp and smooth; NaN elsewhere. Blunders come in rough patches."""
     mean, variance, support = cv2.split(belief)
-    mean[(support < 0.75) | (variance > (0.15 * mean) ** 2)] = 0
+    mean = mean * ((support >= 0.75) & (variance <= (0.15 * mean) ** 2))
     median = cv2.medianBlur(mean, 5)
     rough = cv2.blur((np.abs(mean - median) >= 0.03 * median).astype(np.float32), (7, 7)) > 0.38
-    return 1 / np.where(rough | (median <= 0), np.float32(np.nan), median)
+    return 1 / cv2.copyTo(median, (~rough & (median > 0)).view(np.uint8), np.full_like(median, np.nan))
 
 
 @kernel
@@ -31,14 +31,15 @@ def carried(belief: Array, turn: Array, shift: Array) -> Array:
     """
     rows, columns, _ = belief.shape
     moved, misses = np.zeros_like(belief), np.full((rows, columns), np.inf, np.float32)
+    (xu, xv, x1), (yu, yv, y1), (zu, zv, z1), (dx, dy, dz) = turn[0], turn[1], turn[2], shift
     for v in range(rows):
         for u in range(columns):
             mean = belief[v, u, MEAN]
             if belief[v, u, SUPPORT] <= 0:
                 continue
-            scale = 1 / (turn[2, 0] * u + turn[2, 1] * v + turn[2, 2] + shift[2] * mean)
-            x = (turn[0, 0] * u + turn[0, 1] * v + turn[0, 2] + shift[0] * mean) * scale
-            y = (turn[1, 0] * u + turn[1, 1] * v + turn[1, 2] + shift[1] * mean) * scale
+            scale = 1 / (zu * u + zv * v + z1 + dz * mean)
+            x = (xu * u + xv * v + x1 + dx * mean) * scale
+            y = (yu * u + yv * v + y1 + dy * mean) * scale
             if not (scale > 0 and 0 <= x < columns - 1 and -0.5 < y < rows - 0.5):
                 continue
             i, mean = np.uint32(y + 0.5), mean * scale
