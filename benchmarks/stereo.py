@@ -40,8 +40,7 @@ def seen_before(drive: Drive, view: Camera, time: float, earlier: float, depth: 
 
 def single_pair(view: Camera, newer: tuple[Array, Pose], older: tuple[Array, Pose]) -> Array:
     """OpenCV's SGBM on two frames that `stereoRectify` has aligned by the odometry."""
-    mount = np.vstack([np.column_stack([view.rotation, view.position]), [0, 0, 0, 1]])
-    motion = np.linalg.inv(older[1].matrix @ mount) @ newer[1].matrix @ mount
+    motion = np.linalg.inv(older[1].matrix @ view.mount) @ newer[1].matrix @ view.mount
     k, none, size = view.matrix, np.zeros(4), VIEW[::-1]
     turns = cv2.stereoRectify(k, none, k, none, size, motion[:3, :3].copy(), motion[:3, 3:].copy())[:2]
     warps, flip = [k @ turn @ np.linalg.inv(k) for turn in turns], int(-np.sign(motion[0, 3]))

@@ -51,6 +51,16 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
 
     @cached_property
+    def mount(self) -> Array:
+        """The 4x4 transform that takes optical coordinates to `base_link`."""
+        return np.vstack([np.column_stack([self.rotation, self.position]), [0, 0, 0, 1]])
+
+    @cached_property
+    def to_rays(self) -> Array:
+        """Takes a pixel (u, v, 1) to its ray in `base_link` axes, scaled to one metre of depth."""
+        return self.rotation @ np.linalg.inv(self.matrix)
+
+    @cached_property
     def projection(self) -> Array:
         """The 3x4 matrix that takes a point in `base_link` to (u z, v z, z)."""
         return self.matrix @ self.rotation.T @ np.column_stack([np.eye(3), -np.array(self.position)])
@@ -80,7 +90,7 @@ class Camera:
     def rays(self, shape: Shape) -> Array:
         """Each pixel's ray in `base_link` axes, scaled to one metre of depth: rows x columns x 3."""
         u, v = np.meshgrid(np.arange(shape[1]), np.arange(shape[0]))
-        return np.dstack([u, v, np.ones(shape)]) @ (self.rotation @ np.linalg.inv(self.matrix)).T
+        return np.dstack([u, v, np.ones(shape)]) @ self.to_rays.T
 
     def check_mount(self) -> None:
         """Refuse a pose from which no camera could watch the kerb."""

@@ -36,15 +36,14 @@ class Lens:
         optical = rays.reshape(-1, 3) @ self.camera.rotation
         pixels = self._distorted(optical) * (self.camera.fx, self.camera.fy) + (self.camera.cx, self.camera.cy)
         inside = ((pixels >= 0) & (pixels <= np.array(self.shape[::-1]) - 1)).all(axis=1)
-        pixels[~inside | (_off_axis(optical) > self._profile()[0][-1])] = np.nan
+        pixels[~inside | (_off_axis(optical) > self._widest_angle())] = np.nan
         return pixels.reshape(*rays.shape[:-1], 2)
 
-    def _profile(self) -> tuple[Array, Array]:
-        """Angles off the axis and their radii, up to where the polynomial folds back and shows ghosts."""
+    def _widest_angle(self) -> float:
+        """The angle off the axis beyond which the polynomial folds back and shows ghosts."""
         angles = np.linspace(0, WIDEST[self.model], 400)
         radii = self._distorted(np.column_stack([np.sin(angles), 0 * angles, np.cos(angles)]))[:, 0]
-        rising = np.argmin(np.append(np.diff(radii) > 0, False)) + 1
-        return angles[:rising], radii[:rising]
+        return angles[np.argmin(np.append(np.diff(radii) > 0, False))]
 
     def _distorted(self, optical: Array) -> Array:
         if self.model != "equidistant":

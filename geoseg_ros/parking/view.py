@@ -32,11 +32,12 @@ class View(NamedTuple):
         """a, b, c of z = a x + b y + c, refitted to ever nearer points and pulled towards z = 0."""
         plane: Array = np.zeros(3)
         camera = self.camera
-        to_rays = camera.rotation @ np.linalg.inv(camera.matrix)
         if self.depth is None:
             return plane
         for tolerance in tolerances:
-            normal = _road_moments(self.labels, self.depth, to_rays, np.array(camera.position), plane, float(tolerance))
+            normal = _road_moments(
+                self.labels, self.depth, camera.to_rays, np.array(camera.position), plane, float(tolerance)
+            )
             plane = np.linalg.solve(normal[:, :3] + stiffness * np.diag([4, 4, 2]), normal[:, 3])
         return plane
 

@@ -22,7 +22,7 @@ def sway(camera: Camera, first: Array, second: Array, motion: Array, inverse_dep
     if corners is None or len(corners) < 12:
         return correction
     points = 2 * corners[:, 0]
-    to_rays, eye = camera.rotation @ np.linalg.inv(camera.matrix), np.array(camera.position)
+    to_rays, eye = camera.to_rays, np.array(camera.position)
     rays = np.column_stack([points, np.ones(len(points))]) @ to_rays.T
     nearness = inverse_depth[points[:, 1].astype(int), points[:, 0].astype(int), None]
     expected = np.hstack([rays + nearness * eye, nearness]) @ (camera.projection @ motion).T

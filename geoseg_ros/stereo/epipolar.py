@@ -42,11 +42,6 @@ class Cylinder:
         """Along the cylinder of radius 1."""
         return np.sinh((columns + self._left) * (self._spread / self.scale)) / self._spread
 
-    def directions(self, points: Array) -> Array:
-        """The rays, in the cylinder's axes, of rows of column and row."""
-        turn = (points[:, 1] + self._top) / self.scale - math.pi
-        return np.column_stack([self.height(points[:, 0]), np.sin(turn), np.cos(turn)])
-
     def unrolled(self, grey: Array, rotation: Array, margin: int) -> Array:
         """A frame whose optical axes `rotation` takes to the newer one's, with `margin` more columns on the left."""
         turns = (np.arange(self.shape[0]) + self._top) / self.scale - math.pi

@@ -54,7 +54,7 @@ class StereoFusion:
         rays = camera.rays(grey.shape)
         self._rays = (rays @ camera.rotation).astype(np.float32)
         self._if_ground = np.maximum(-rays[..., 2] / camera.position[2], 0.1).astype(np.float32)
-        self._mount = np.vstack([np.column_stack([camera.rotation, camera.position]), [0, 0, 0, 1]])
+        self._mount = camera.mount
         self._keyframes.clear()
         self._keyframes.append(Keyframe(grey, pose, np.eye(4)))
 
