@@ -21,8 +21,7 @@ BAND = 3  # pixels on each side of a border
 
 
 def near_borders(sample: Sample) -> Sample:
-    classes = np.where(sample.meanings.any(axis=1), sample.meanings.argmax(axis=1), UNLABELLED).astype(np.uint8)
-    border = cv2.morphologyEx(classes[sample.labels], cv2.MORPH_GRADIENT, np.ones((2 * BAND + 1,) * 2)) > 0
+    border = cv2.morphologyEx(sample.classes, cv2.MORPH_GRADIENT, np.ones((2 * BAND + 1,) * 2)) > 0
     return replace(sample, labels=np.where(border, sample.labels, np.uint8(UNLABELLED)))
 
 
@@ -32,7 +31,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     segmenter = Segmenter.load(arguments.model)
-    samples = LabelledFolder(arguments.folder).samples("test", segmenter.classes)
+    samples = list(LabelledFolder(arguments.folder).samples("test", segmenter.classes))
     stages: dict[str, Callable[[Frame], Array]] = {
         "first stage": lambda frame: resampled(segmenter.first_stage(frame), frame.shape).argmax(axis=0),
         "with sharp borders": lambda frame: label_pixels(segmenter.first_stage(frame), frame.image)[0],

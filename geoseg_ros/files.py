@@ -1,7 +1,8 @@
 """Reading what users write, writing results whole, and finding what the package ships."""
 
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from geoseg_ros.errors import InputError
 
 T = TypeVar("T")
+LARGEST_YAML, LARGEST_JSON = 2**18, 2**26  # bytes
 
 
 def shipped(name: str) -> Path:
@@ -20,10 +22,17 @@ def shipped(name: str) -> Path:
     return next(home for home in homes if (home / "package.xml").is_file()) / name
 
 
+def _read(path: Path, largest: int) -> bytes:
+    with path.open("rb") as file:
+        if len(data := file.read(largest + 1)) > largest:
+            raise InputError(f"{path} is larger than the limit of {largest >> 10} kB")
+    return data
+
+
 def read_yaml(path: Path) -> Any:
     try:
-        contents = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
+        contents = yaml.safe_load(_read(path, LARGEST_YAML))
+    except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(contents, dict):
         raise InputError(f"{path} is empty, or holds no `key: value` lines")
@@ -31,9 +40,10 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_json(path: Path) -> Any:
+    data = _read(path, LARGEST_JSON)
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
 
 
@@ -48,6 +58,14 @@ def validated(kind: type[T], data: Any, source: object) -> T:
             for problem in error.errors()[:5]
         ]
         raise InputError(f"{source}: {'; '.join(problems)}") from None
+
+
+def claim(path: Path, is_result: Callable[[Path], bool]) -> None:
+    """Before the work starts: an earlier result at `path` is replaced with a note, and any other file is refused."""
+    if path.exists():
+        if path.is_dir() or not is_result(path):
+            raise InputError(f"{path} exists, and is not an earlier result: move it, or choose another output")
+        print(f"note: replacing {path}", file=sys.stderr)
 
 
 @contextmanager

@@ -11,10 +11,11 @@ from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.segmentation import features
 from geoseg_ros.segmentation.borders import label_pixels
 from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.segmentation.neighborhoods import edge_lengths, geodesic_neighborhoods
+from geoseg_ros.segmentation.geodesic import edge_lengths, nearest_cells
+from geoseg_ros.segmentation.neighborhoods import RAYS, Neighborhoods, Rays
 from geoseg_ros.segmentation.settings import Settings
-from geoseg_ros.segmentation.stumps import Stumps
-from geoseg_ros.segmentation.votes import RAYS, smoothed, vote_features
+from geoseg_ros.segmentation.stumps import Classifier, Stumps
+from geoseg_ros.training.examples import Examples, binned, thresholds_for
 from geoseg_ros.training.jointboost import fit_stumps
 
 CAMERA = Camera(40, 40, 24, 16, (1, 0, 1.2), aimed(-1.5, 0.3))
@@ -48,7 +49,7 @@ def test_neighborhoods_are_algorithm_1(seed):
     rows, columns = rng.integers(1, 24, 2)
     step, gamma, size = rng.choice([1, 1, 3]), rng.choice([0, 2, 5000]), rng.choice([1, 10, 100, 200])
     lengths = (rng.random((2, rows, columns)) * (rng.random((2, rows, columns)) > 0.2 * (seed % 2))).astype(np.float32)
-    members = geodesic_neighborhoods(lengths, size, step, gamma)
+    members = nearest_cells(lengths, size, step, gamma, threads=1 + seed % 3)
     for source in rng.choice(rows * columns, 6):
         ours = [divmod(int(cell), columns) for cell in members[source]]
         reachable = len(range(ours[0][0] % step, rows, step)) * len(range(ours[0][1] % step, columns, step))
@@ -91,7 +92,10 @@ def slow_hog(grey, y, x):
 def test_features_are_their_definitions(cell):
     rng = np.random.default_rng(cell)
     frame = random_frame(rng)
-    fast, points = features.cell_features(frame, cell, "combined"), frame.points()
+    fast, points = (
+        features.Features(frame, "combined")(*frame.centres(cell)).reshape(-1, *frame.grid(cell)),
+        frame.points(),
+    )
     lab = cv2.split(cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab))
     for row, column in [(0, 0), *rng.integers(fast.shape[1:], size=(4, 2))]:
         y, x = row * cell + cell // 2, column * cell + cell // 2
@@ -100,42 +104,60 @@ def test_features_are_their_definitions(cell):
         assert fast[:, row, column] == pytest.approx(slow, abs=2e-3, nan_ok=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_votes_are_histograms_over_neighborhoods_and_the_unions_along_rays(seed):
-    rng, (rows, columns) = np.random.default_rng(seed), (7, 9)
-    settings = Settings(sizes=(3, 20, 100), ray_size=5)
-    members = geodesic_neighborhoods(rng.random((2, rows, columns), np.float32), 100, 1, 5000)
-    probabilities = rng.random((4, rows, columns), np.float32)
-    votes, fast = probabilities.argmax(axis=0).ravel(), vote_features(probabilities, members, settings)
-    for cell, (y, x) in enumerate(np.ndindex(rows, columns)):
-        sets = [set(members[cell, :size]) for size in settings.sizes]
-        for down, right in RAYS:
-            line = [(y + k * down, x + k * right) for k in range(columns)]
-            sets.append(
-                {m for i, j in line if 0 <= i < rows and 0 <= j < columns for m in members[i * columns + j, :5]}
-            )
-        histograms = [np.bincount(votes[list(cells)], minlength=4) / len(cells) for cells in sets]
+@pytest.mark.parametrize("kind", ["geodesic", "euclidean", "superpixel", "mean-shift", "auto-context"])
+def test_votes_are_histograms_over_every_kind_of_neighborhood(kind):
+    if kind == "superpixel":
+        pytest.importorskip("skimage")
+    rng, settings = np.random.default_rng(0), Settings(cell=4, neighborhood=kind, sizes=(3, 20, 100), smoothing=1)
+    neighborhoods, probabilities = Neighborhoods(random_frame(rng), settings, 2), rng.random((4, 8, 12), np.float32)
+    votes, fast = probabilities.argmax(axis=0).ravel(), neighborhoods.votes(probabilities)
+    for y, x in np.ndindex(8, 12):
+        sets = neighborhoods.local.around(y, x) + neighborhoods.rays.around(y, x)
+        histograms = [np.bincount(votes[cells], minlength=4) / len(cells) for cells in sets]
         assert fast[:, y, x] == pytest.approx(np.concatenate([probabilities[:, y, x], *histograms]))
-        assert smoothed(probabilities, members, 3)[:, y, x] == pytest.approx(histograms[0])
+    assert (neighborhoods.smoothed(probabilities).argmax(axis=0).ravel() == votes).all()
 
 
-def test_stumps_score_as_the_sum_of_their_steps():
+def test_a_ray_is_the_union_of_the_neighborhoods_along_it():
+    members = nearest_cells(np.random.default_rng(0).random((2, 7, 9), np.float32), 20, 1, 5000)
+    for (down, right), cells in zip(RAYS, Rays(members, (7, 9), 5, 8).around(2, 3), strict=True):
+        line = [(2 + k * down, 3 + k * right) for k in range(9)]
+        assert set(cells) == {m for i, j in line if 0 <= i < 7 and 0 <= j < 9 for m in members[i * 9 + j, :5]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "stays"), [("geodesic", True), ("superpixel", True), ("mean-shift", True), ("euclidean", False)]
+)
+def test_a_neighborhood_stays_on_its_side_of_an_edge(kind, stays):
+    if kind == "superpixel":
+        pytest.importorskip("skimage")
+    image = np.where(np.arange(96)[:, None] < 45, 40, 200).astype(np.uint8) * np.ones((64, 1, 3), np.uint8)
+    for cells in Neighborhoods(Frame(image), Settings(cell=1, neighborhood=kind)).local.around(30, 44):
+        assert (cells % 96 < 45).all() == stays
+
+
+@pytest.mark.parametrize(("cells", "classes"), [(1100, 3), (5, 21), (16, 64)])
+def test_stumps_score_as_the_sum_of_their_steps(cells, classes):
     rng = np.random.default_rng(0)
-    values = np.where(rng.random((6, 1100)) < 0.1, np.nan, rng.random((6, 1100))).astype(np.float32)
-    steps = rng.normal(size=(40, 3)) * (rng.random((40, 3)) < 0.5)
-    stumps = Stumps(
-        rng.integers(6, size=40, dtype=np.int32), *(np.float32(a) for a in (rng.random(40), steps, [1, 2, 3]))
+    values = np.where(rng.random((6, cells)) < 0.1, np.nan, rng.random((6, cells)).round(1)).astype(np.float32)
+    steps, thresholds = (
+        rng.normal(size=(40, classes)) * (rng.random((40, classes)) < 0.5),
+        [-np.inf, *rng.random(39).round(1)],
     )
+    stumps = Stumps(rng.integers(6, size=40, dtype=np.int32), *map(np.float32, (thresholds, steps, range(classes))))
     slow = stumps.bias[:, None] + steps.T @ (values[stumps.features] > stumps.thresholds[:, None])
-    assert stumps(values) == pytest.approx(slow, abs=1e-4)
+    assert Classifier(stumps)(values, threads=2) == pytest.approx(slow, abs=1e-4)
 
 
-def test_jointboost_shares_stumps_between_classes():
+@pytest.mark.parametrize("first", [0, 14])
+def test_jointboost_shares_stumps_between_classes(first):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(6, 4000)).astype(np.float32)
-    labels = (2 * (values[0] > 0) + (values[1] > 0)).astype(np.uint8)
-    stumps = fit_stumps(values, labels, 4, 60, 0.5, rng)
-    assert (stumps(values).argmax(axis=0) == labels).mean() > 0.97
+    labels = (first + 2 * (values[0] > 0) + (values[1] > 0)).astype(np.uint8)
+    thresholds = thresholds_for(values)
+    examples = Examples(binned(values, thresholds), thresholds, labels, np.ones(4000, np.float32), first + 4)
+    stumps = fit_stumps(examples, 60, rng)
+    assert (Classifier(stumps)(values).argmax(axis=0) == labels).mean() > 0.97
     shared = [steps[steps != 0] for steps in stumps.steps if np.count_nonzero(steps) > 1]
     assert shared
     assert all(len(set(steps)) == 1 for steps in shared)

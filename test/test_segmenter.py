@@ -117,6 +117,6 @@ def test_the_default_models_accuracy_on_real_roads(geoseg, data, name, road, veh
     assert iou["vehicle"] >= vehicle
 
 
-@pytest.mark.parametrize(("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 38)])
+@pytest.mark.parametrize(("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 42), ("camvid-paper", 43.6)])
 def test_the_camvid_models_accuracy(geoseg, data, model, floor):
     assert json.loads(geoseg("evaluate", model, data / "labelled/camvid", "--json")[1])["mean_iou"] >= floor

@@ -49,7 +49,7 @@ def test_a_few_partly_labelled_frames_adapt_the_model_to_a_strange_camera(geoseg
 
 def test_exported_frames_are_a_labelled_folder(geoseg, refusal, drive, simulated, tmp_path):
     assert "model-labelled" in geoseg("frames", simulated / "bag", "-o", tmp_path, "--count", 4)[1]
-    samples = LabelledFolder(tmp_path).samples("train")
+    samples = list(LabelledFolder(tmp_path).samples("train"))
     assert len(samples) == 4
     for sample in samples:
         assert abs(np.nanmedian(sample.frame.points()[2][sample.labels == ROAD])) < 0.05

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from geoseg_ros.arrays import Array
     from geoseg_ros.geometry.camera import Shape
     from geoseg_ros.geometry.rectification import Rectifier
+    from geoseg_ros.segmentation.frame import Frame
+    from geoseg_ros.segmentation.segmenter import Segmenter
+
+ENDINGS = ("", "_overlay", "_stages", "_neighborhoods", "_votes")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default="parking", help="a model file or name (default: parking)")
     parser.add_argument("--calibration", type=Path, help="of a raw camera (ROS, OpenCV or Kalibr): rectify first")
     parser.add_argument("--config", type=Path, help="a parameter file with its mount, to aim the view at the kerb")
+    parser.add_argument("--explain", action="store_true", help="also draw the stages, neighborhoods and votes")
+    parser.add_argument("--pixel", metavar=("X", "Y"), type=int, nargs=2, help="whose neighborhoods --explain draws")
 
 
 def run(arguments: Namespace) -> None:
@@ -27,11 +33,14 @@ def run(arguments: Namespace) -> None:
 
     from geoseg_ros.messages.frames import without_blanks
     from geoseg_ros.pictures import overlay, pictures_in, write_picture
+    from geoseg_ros.segmentation.frame import Frame
     from geoseg_ros.segmentation.segmenter import Segmenter
+    from geoseg_ros.threads import cores
 
-    output, segmenter = arguments.output, Segmenter.load(arguments.model)
+    output, segmenter = arguments.output, Segmenter.load(arguments.model, min(cores(), 8))
     paths = [path for given in arguments.inputs for path in (pictures_in(given) if given.is_dir() else [given])]
-    _check_names(paths, output)
+    explain, replaced = arguments.explain or arguments.pixel, 0
+    _check_names(paths, output, ENDINGS if explain else ENDINGS[:2])
     rectifier = _rectifier(arguments)
     for name, image in tqdm((frame for path in paths for frame in _frames(path)), disable=None, leave=False):
         camera = None
@@ -39,9 +48,34 @@ def run(arguments: Namespace) -> None:
             image, camera = (rectify := rectifier(image.shape[:2]))(image), rectify.camera if arguments.config else None
         labels = segmenter(image, camera=camera).labels
         labels = without_blanks(labels, image) if rectifier else labels
-        write_picture(output / f"{name}.png", labels)
-        write_picture(output / f"{name}_overlay.png", overlay(image, labels, segmenter.classes))
-    print(f"wrote labels and overlays to {output}")
+        pictures = {"_overlay": overlay(image, labels, segmenter.classes), "": labels}
+        if explain:
+            pictures |= _explained(segmenter, Frame(image, None, camera), arguments.pixel)
+        replaced += _is_earlier_result(output / name)
+        for ending, picture in pictures.items():
+            write_picture(output / f"{name}{ending}.png", picture)
+    print(f"wrote labels and overlays to {output}" + f", replacing {replaced} earlier ones" * bool(replaced))
+
+
+def _explained(segmenter: "Segmenter", frame: "Frame", pixel: list[int] | None) -> dict[str, "Array"]:
+    from geoseg_ros.segmentation.explanation import Explanation
+
+    (rows, columns), how = frame.shape, Explanation(segmenter, frame)
+    x, y = pixel or (columns // 2, rows // 2)
+    if not (0 <= x < columns and 0 <= y < rows):
+        raise InputError(f"--pixel {x} {y} is outside a picture of {columns}x{rows}")
+    return {"_stages": how.stages(), "_neighborhoods": how.neighborhoods(x, y), "_votes": how.votes()}
+
+
+def _is_earlier_result(stem: Path) -> bool:
+    """Earlier results have their overlay beside them. Without it, these may be somebody's own labels."""
+    from geoseg_ros.files import claim
+
+    if Path(f"{stem}_overlay.png").exists():
+        return True
+    for ending in ENDINGS:
+        claim(Path(f"{stem}{ending}.png"), lambda _: False)
+    return False
 
 
 def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
@@ -60,14 +94,14 @@ def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
     return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens)))
 
 
-def _check_names(paths: list[Path], output: Path) -> None:
+def _check_names(paths: list[Path], output: Path, endings: tuple[str, ...]) -> None:
     if not paths:
         raise InputError("found no pictures")
     taken = {path.resolve(): f"the input {path}" for path in paths}
     for path in paths:
         if not path.is_file():
             raise InputError(f"there is no file {path}")
-        for result in (output.resolve() / f"{path.stem}{ending}.png" for ending in ("", "_overlay")):
+        for result in (output.resolve() / f"{path.stem}{ending}.png" for ending in endings):
             if result in taken:
                 raise InputError(f"the result of {path} would overwrite {taken[result]}")
             taken[result] = f"the result of {path}"

@@ -12,11 +12,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="MODEL", type=Path, required=True)
     first = parser.add_mutually_exclusive_group()
     first.add_argument(
-        "--preset", choices=["realtime", "accurate"], default="realtime", help="JointBoost, or our network"
+        "--preset",
+        choices=["realtime", "paper", "accurate"],
+        default="realtime",
+        help="JointBoost on cells or on pixels, or our network",
     )
     first.add_argument("--network", type=Path, help="your own ONNX network, to put the geodesic stage on")
     first.add_argument("--from", dest="start", metavar="MODEL", help="train this model's network further")
     parser.add_argument("--steps", type=within(int, 3, 10**6), help="of the network's training, or JointBoost's rounds")
+    parser.add_argument(
+        "--balance", type=within(float, 0, 1), help="in the result: 0 weighs all pixels alike, 1 all classes"
+    )
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting, such as cell=4")
     parser.add_argument("--seed", type=within(int, 0, 2**31), default=0)
 
@@ -25,31 +31,42 @@ def run(arguments: Namespace) -> None:
     import yaml
 
     from geoseg_ros.errors import InputError
-    from geoseg_ros.files import validated
+    from geoseg_ros.files import claim, validated
     from geoseg_ros.segmentation.model import Model
     from geoseg_ros.segmentation.settings import Settings
     from geoseg_ros.training import fit
-    from geoseg_ros.training.folder import LabelledFolder
+    from geoseg_ros.training.folder import LabelledFolder, Sample
     from geoseg_ros.training.presets import PRESETS
 
     if arguments.output.is_dir():
         raise InputError(f"{arguments.output} is a folder; name the model's file")
+    claim(arguments.output, Model.is_file)
     if arguments.start and arguments.set:
         raise InputError("--from keeps the model's settings, so it cannot take --set")
     folder, preset = (LabelledFolder(arguments.folder), PRESETS["accurate" if arguments.network else arguments.preset])
     changes = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in arguments.set)}
     preset = replace(preset, settings=validated(Settings, preset.settings.model_dump() | changes, "--set"))
-    if arguments.steps:
-        preset = replace(preset, **{"network_steps" if preset.network_steps else "first_rounds": arguments.steps})
+    if arguments.steps and preset.network_steps:
+        preset = replace(preset, network_steps=arguments.steps)
+    elif arguments.steps:
+        second = replace(preset.second, rounds=min(arguments.steps, preset.second.rounds))
+        preset = replace(preset, first=replace(preset.first, rounds=arguments.steps), second=second)
+    if arguments.balance is not None:
+        preset = replace(preset, second=replace(preset.second, balance=arguments.balance))
+
+    def samples(classes: tuple[str, ...]) -> list[Sample]:
+        """No larger than training can use. A network also learns from enlarged parts."""
+        pixels = preset.settings.pixels * (4 if preset.network_steps else 1)
+        return [sample.within(pixels) for sample in folder.samples("train", classes)]
 
     if arguments.start:
         start = Model.load(arguments.start)
         preset = replace(preset, network_steps=arguments.steps or 300)
-        model = fit.adapt(folder.samples("train", start.classes), start, preset, arguments.seed)
+        model = fit.adapt(samples(start.classes), start, preset, arguments.seed)
     elif arguments.network:
         network = arguments.network.read_bytes()
-        model = fit.fit_on_network(folder.samples("train"), folder.classes, network, preset, arguments.seed)
+        model = fit.fit_on_network(samples(folder.classes), folder.classes, network, preset, arguments.seed)
     else:
-        model = fit.fit(folder.samples("train"), folder.classes, preset, arguments.seed)
+        model = fit.fit(samples(folder.classes), folder.classes, preset, arguments.seed)
     model.save(arguments.output)
     print(f"wrote {arguments.output}")

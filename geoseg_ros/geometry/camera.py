@@ -87,6 +87,11 @@ class Camera:
         """A camera in the same place whose optical axes `rotation` takes to this one's."""
         return replace(self, orientation=tuple(Rotation.from_matrix(self.rotation @ rotation).as_quat()))
 
+    def mirrored(self, shape: Shape) -> "Camera":
+        """The camera whose picture of the mirrored world is this one's, flipped left to right."""
+        rotation = Rotation.from_matrix(np.diag([1, -1, 1]) @ self.rotation @ np.diag([-1, 1, 1]))
+        return replace(self, cx=shape[1] - 1 - self.cx, orientation=tuple(rotation.as_quat()))
+
     def rays(self, shape: Shape) -> Array:
         """Each pixel's ray in `base_link` axes, scaled to one metre of depth: rows x columns x 3."""
         u, v = np.meshgrid(np.arange(shape[1]), np.arange(shape[0]))

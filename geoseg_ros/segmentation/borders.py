@@ -1,9 +1,14 @@
 """From class shares on a coarse grid to a label for every pixel, with borders on the image's edges."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.segmentation.frame import nearest, scaled
+from geoseg_ros.segmentation.votes import favourites
+from geoseg_ros.threads import in_spans
 
 COLOUR_SPREAD = 30.0  # the colour difference, in grey levels, that halves a grid point's say
 
@@ -16,30 +21,33 @@ def resampled(planes: Array, shape: tuple[int, ...]) -> Array:
     return np.array([cv2.resize(plane, shape[::-1], interpolation=method) for plane in planes])
 
 
-def label_pixels(shares: Array, image: Array) -> tuple[Array, Array]:
+def label_pixels(shares: Array, image: Array, threads: int = 1) -> tuple[Array, Array]:
     """Labels and their confidence at the image's size, which is a whole multiple of the grid's."""
-    colours = cv2.resize(image, shares.shape[:0:-1], interpolation=cv2.INTER_AREA)
-    labels = np.empty(image.shape[:2], np.uint8)
-    _upsample(shares, shares.argmax(axis=0).astype(np.uint8), colours, image, labels)
+    colours, winners = scaled(image, shares.shape[1:]), favourites(shares)
+    if winners.shape == image.shape[:2]:
+        return winners, shares.max(axis=0)
+    labels = nearest(winners, image.shape[:2])
+    in_spans(partial(_upsample, shares, winners, colours, image, labels), len(winners) + 1, threads)
     return labels, cv2.resize(shares.max(axis=0), labels.shape[::-1])
 
 
 @kernel
-def _upsample(shares: Array, winners: Array, colours: Array, image: Array, labels: Array) -> None:
+def _upsample(
+    shares: Array, winners: Array, colours: Array, image: Array, labels: Array, first: int, last: int
+) -> None:
     """Between four grid points that disagree, each has a say by its nearness and by its colour."""
     rows, columns = winners.shape
     scale = len(labels) // rows
-    for top in range(-1, rows):
+    for top in range(first - 1, last - 1):
         for left in range(-1, columns):
             ys, xs = (max(top, 0), min(top + 1, rows - 1)), (max(left, 0), min(left + 1, columns - 1))
             corners = ((ys[0], xs[0]), (ys[0], xs[1]), (ys[1], xs[0]), (ys[1], xs[1]))
             a, b, c, d = winners[corners[0]], winners[corners[1]], winners[corners[2]], winners[corners[3]]
             y0, x0 = top * scale + scale // 2, left * scale + scale // 2
+            if a == b and a == c and a == d:
+                continue
             for y in range(max(y0, 0), min(y0 + scale, labels.shape[0])):
                 for x in range(max(x0, 0), min(x0 + scale, labels.shape[1])):
-                    if a == b and a == c and a == d:
-                        labels[y, x] = a
-                        continue
                     down, right = (y + 0.5) / scale - top - 0.5, (x + 0.5) / scale - left - 0.5
                     nearness = ((1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right)
                     for_a = for_b = for_c = for_d = 0.0

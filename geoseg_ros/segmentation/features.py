@@ -1,11 +1,15 @@
-"""The first stage's features at cell centres (section 3.4.1). NaN stands for a missing one."""
+"""The first stage's features (section 3.4.1). NaN stands for a missing one."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
-from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.settings import Modality
+from geoseg_ros.vectors import LANES, filled, floats, gather, least, load, store, vectors_for, where
 
 WINDOWS = (2, 4, 8, 16, 32, 64)
 WALSH_FEATURES = 4 + 16 * (len(WINDOWS) - 1)  # of one channel
@@ -18,98 +22,128 @@ def feature_count(modality: Modality) -> int:
     return 2 + TEXTURE_FEATURES * (modality != "depth") + DEPTH_FEATURES * (modality != "texture")
 
 
-def cell_features(frame: Frame, cell: int, modality: Modality) -> Array:
-    """Features x rows x columns: position in the image, then texture, then depth."""
-    rows, columns = (np.arange(cell // 2, side, cell) for side in frame.shape)
-    features = np.empty((feature_count(modality), len(rows), len(columns)), np.float32)
-    features[0], features[1] = columns / frame.shape[1], rows[:, None] / frame.shape[0]
-    if modality != "depth":
-        texture = features[2 : 2 + TEXTURE_FEATURES]
-        lab = cv2.split(cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab))
-        _walsh_planes(lab, np.ones(frame.shape, np.uint8), cell, texture[:-HOG_BINS])
-        gradients = (cv2.Sobel(lab[0], cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
-        magnitude, angle = cv2.cartToPolar(*gradients)
-        gradient_histograms(magnitude, angle, cell, texture[-HOG_BINS:])
-    if modality != "texture":
-        depth = features[-DEPTH_FEATURES:]
-        if (points := frame.points()) is None:
-            depth[:] = np.nan
-        else:
-            known = ~np.isnan(points[0])
-            _walsh_planes(np.where(known, points, 0), known.view(np.uint8), cell, depth[:-3])
-            depth[-3:] = points[:, cell // 2 :: cell, cell // 2 :: cell]
-    return features
+class Features:
+    """Prepares a frame once, and then describes any of its pixels."""
+
+    def __init__(self, frame: Frame, modality: Modality) -> None:
+        self._shape, self._modality = frame.shape, modality
+        if modality != "depth":
+            lab = cv2.split(cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab))
+            self._colour = _integrals(lab, np.ones(frame.shape, np.uint8), cv2.CV_32S)
+            self._magnitude, self._angle = cv2.cartToPolar(
+                *(cv2.Sobel(lab[0], cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
+            )
+        self._points = None if modality == "texture" else frame.points()
+        if self._points is not None:
+            known = ~np.isnan(self._points[0])
+            self._surface = _integrals(list(np.where(known, self._points, 0)), known.view(np.uint8), cv2.CV_64F)
+
+    def __call__(self, ys: Array, xs: Array) -> Array:
+        """Features x pixels: position in the image, then texture, then depth."""
+        count = len(ys)
+        ys, xs = (np.resize(each, vectors_for(count) * LANES).astype(np.int32) for each in (ys, xs))
+        features = np.empty((feature_count(self._modality), len(ys)), np.float32)
+        features[0], features[1] = xs / self._shape[1], ys / self._shape[0]
+        if self._modality != "depth":
+            texture = features[2 : 2 + TEXTURE_FEATURES]
+            _walsh_hadamard(*self._colour, ys, xs, texture[:-HOG_BINS])
+            _gradient_histograms(self._magnitude, self._angle, ys, xs, texture[-HOG_BINS:])
+        if self._points is not None:
+            _walsh_hadamard(*self._surface, ys, xs, features[-DEPTH_FEATURES:-3])
+            features[-3:] = self._points[:, ys, xs]
+        elif self._modality != "texture":
+            features[-DEPTH_FEATURES:] = np.nan
+        return features[:, :count]
 
 
-def _walsh_planes(planes: Array, known: Array, cell: int, out: Array) -> None:
-    counts = cv2.integral(known, sdepth=cv2.CV_64F)
-    for plane, coefficients in zip(planes, np.split(out, len(planes))):
-        walsh_hadamard(cv2.integral(plane, sdepth=cv2.CV_64F), counts, cell, coefficients)
+def _integrals(planes: Sequence[Array], known: Array, kind: int) -> tuple[tuple[Array, ...], Array]:
+    return tuple(cv2.integral(plane, sdepth=kind) for plane in planes), cv2.integral(known)
 
 
 @kernel
-def walsh_hadamard(sums: Array, counts: Array, cell: int, out: Array) -> None:
+def _walsh_hadamard(integrals: tuple[Array, ...], known: Array, ys: Array, xs: Array, out: Array) -> None:
     """The lowest 4x4 coefficients of each window, from integral images of the values and of where they are known.
 
     Those coefficients depend only on the means of a 4x4 grid of blocks. A block with no known
-    pixel takes the window's mean. Loops run along a row of cells, so that they vectorise.
+    pixel takes the window's mean. Each vector lane holds one pixel.
     """
-    height, width, columns = sums.shape[0] - 1, sums.shape[1] - 1, out.shape[2]
-    corners = np.empty((2, 5, 5, columns))
-    means, mean = np.empty((4, 4, columns), np.float32), np.empty(columns, np.float32)
-    edges = np.empty((5, columns), np.uint32)
-    first = 0
-    for window in WINDOWS:
-        blocks = min(window, 4)
-        offsets = cell // 2 - window // 2 + np.arange(blocks + 1) * (window // blocks)
-        for j in range(blocks + 1):
-            edges[j] = np.minimum(np.maximum(np.arange(columns) * cell + offsets[j], 0), width)
-        for row in range(out.shape[1]):
+    corners, grid = np.empty((5, 5, LANES), np.int32), np.empty((5, 5, LANES), integrals[0].dtype)
+    tally, counts, means = (
+        np.empty_like(corners),
+        np.empty((4, 4, LANES), np.float32),
+        np.empty((4, 4, LANES), np.float32),
+    )
+    for start in range(0, len(ys), LANES):
+        first = 0
+        for window in WINDOWS:
+            blocks = min(window, 4)
             for i in range(blocks + 1):
-                y = min(max(row * cell + offsets[i], 0), height)
+                y = _within(load(ys, (start,)) + (i * window // blocks - window // 2), len(known) - 1)
                 for j in range(blocks + 1):
-                    for x in range(columns):
-                        corners[0, i, j, x], corners[1, i, j, x] = (sums[y, edges[j, x]], counts[y, edges[j, x]])
-            s, n = corners[0], corners[1]
-            for x in range(columns):
-                count = n[blocks, blocks, x] - n[0, blocks, x] - n[blocks, 0, x] + n[0, 0, x]
-                total = s[blocks, blocks, x] - s[0, blocks, x] - s[blocks, 0, x] + s[0, 0, x]
-                mean[x] = total / count if count > 0 else np.nan
-            for i in range(4):
-                a = i * blocks // 4
-                for j in range(4):
-                    b = j * blocks // 4
-                    for x in range(columns):
-                        count = n[a + 1, b + 1, x] - n[a, b + 1, x] - n[a + 1, b, x] + n[a, b, x]
-                        total = s[a + 1, b + 1, x] - s[a, b + 1, x] - s[a + 1, b, x] + s[a, b, x]
-                        means[i, j, x] = np.float32(total) / np.float32(count) if count > 0 else mean[x]
-            for i in range(4):
-                _walsh_four(means[i, 0], means[i, 1], means[i, 2], means[i, 3])
-            for j in range(4):
-                _walsh_four(means[0, j], means[1, j], means[2, j], means[3, j])
-            for i in range(blocks):
+                    x = _within(load(xs, (start,)) + (j * window // blocks - window // 2), known.shape[1] - 1)
+                    store(corners, (i, j, 0), y * known.shape[1] + x)
+            count = _block_sums(known, corners, blocks, tally, counts)
+            for plane in range(len(integrals)):
+                mean = where(count > 0, _block_sums(integrals[plane], corners, blocks, grid, means) / count, np.nan)
+                for i in range(4):
+                    row = _walsh_four(
+                        _mean(means, counts, i, 0, mean),
+                        _mean(means, counts, i, 1, mean),
+                        _mean(means, counts, i, 2, mean),
+                        _mean(means, counts, i, 3, mean),
+                    )
+                    for j in range(4):
+                        store(means, (i, j, 0), row[j])
                 for j in range(blocks):
-                    for x in range(columns):
-                        out[first + i * blocks + j, row, x] = means[i, j, x]
-        first += blocks * blocks
+                    column = _walsh_four(
+                        load(means, (0, j, 0)), load(means, (1, j, 0)), load(means, (2, j, 0)), load(means, (3, j, 0))
+                    )
+                    for i in range(blocks):
+                        store(out, (plane * WALSH_FEATURES + first + i * blocks + j, start), column[i])
+            first += blocks * blocks
+
+
+@inlined
+def _within(coordinates: Any, last: int) -> Any:
+    return least(where(coordinates > 0, coordinates, 0), filled(np.int32(last)))
+
+
+@inlined
+def _block_sums(integral: Array, corners: Array, blocks: int, grid: Array, sums: Array) -> Any:
+    """Fills the 4x4 `sums`, where a window of 2x2 blocks repeats each, and gives the window's sum."""
+    for i in range(blocks + 1):
+        for j in range(blocks + 1):
+            store(grid, (i, j, 0), gather(integral, load(corners, (i, j, 0))))
+    for i in range(4):
+        for j in range(4):
+            store(sums, (i, j, 0), _box(grid, i * blocks >> 2, j * blocks >> 2, 1))
+    return _box(grid, 0, 0, blocks)
+
+
+@inlined
+def _box(grid: Array, i: int, j: int, side: int) -> Any:
+    below = load(grid, (i + side, j + side, 0)) - load(grid, (i + side, j, 0))
+    return floats(below - load(grid, (i, j + side, 0)) + load(grid, (i, j, 0)))
+
+
+@inlined
+def _mean(sums: Array, counts: Array, i: int, j: int, otherwise: Any) -> Any:
+    return where(load(counts, (i, j, 0)) > 0, load(sums, (i, j, 0)) / load(counts, (i, j, 0)), otherwise)
+
+
+@inlined
+def _walsh_four(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    """The transform of order four, in order of sequency."""
+    p, q, r, s = a + b, a - b, c + d, c - d
+    return (p + r) * 0.25, (p - r) * 0.25, (q - s) * 0.25, (q + s) * 0.25
 
 
 @kernel
-def _walsh_four(a: Array, b: Array, c: Array, d: Array) -> None:
-    """The transform of order four in place, in order of sequency."""
-    quarter = np.float32(0.25)
-    for x in range(len(a)):
-        p, q, r, s = a[x] + b[x], a[x] - b[x], c[x] + d[x], c[x] - d[x]
-        a[x], b[x], c[x], d[x] = (p + r) * quarter, (p - r) * quarter, (q - s) * quarter, (q + s) * quarter
-
-
-@kernel
-def gradient_histograms(magnitude: Array, angle: Array, cell: int, out: Array) -> None:
+def _gradient_histograms(magnitude: Array, angle: Array, ys: Array, xs: Array, out: Array) -> None:
     out[:] = 0
-    for row in range(out.shape[1]):
-        for column in range(out.shape[2]):
-            y, x = row * cell + cell // 2, column * cell + cell // 2
-            for i in range(max(y - HOG_RADIUS, 0), min(y + HOG_RADIUS + 1, angle.shape[0])):
-                for j in range(max(x - HOG_RADIUS, 0), min(x + HOG_RADIUS + 1, angle.shape[1])):
-                    direction = int(angle[i, j] * (HOG_BINS / (2 * np.pi)) + 0.5) % HOG_BINS
-                    out[direction, row, column] += magnitude[i, j]
+    for pixel in range(len(ys)):
+        y, x = ys[pixel], xs[pixel]
+        for i in range(np.uint64(max(y - HOG_RADIUS, 0)), np.uint64(min(y + HOG_RADIUS + 1, angle.shape[0]))):
+            for j in range(np.uint64(max(x - HOG_RADIUS, 0)), np.uint64(min(x + HOG_RADIUS + 1, angle.shape[1]))):
+                direction = int(angle[i, j] * (HOG_BINS / (2 * np.pi)) + 0.5) % HOG_BINS
+                out[direction, pixel] += magnitude[i, j]

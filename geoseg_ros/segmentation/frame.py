@@ -43,17 +43,24 @@ class Frame:
 
     def resized(self, shape: Shape) -> "Frame":
         """This frame at another size, with depths that are not positive and finite made NaN."""
-        image, depth = self.image, self.depth
-        while image.shape[0] >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
-            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # a fast path
+        depth = self.depth
         if depth is not None:
             depth = nearest(depth.astype(np.float32, copy=False), shape)
             depth[~((depth > 0) & (depth < np.inf))] = np.nan
         camera = self.camera and self.camera.resized(self.shape, shape)
-        return Frame(cv2.resize(image, shape[::-1]), depth, camera)
+        return Frame(scaled(self.image, shape), depth, camera)
 
     def grid(self, cell: int) -> Shape:
         return self.shape[0] // cell, self.shape[1] // cell
+
+    def centres(self, cell: int) -> tuple[Array, Array]:
+        """The row and the column of each cell's middle pixel, in reading order."""
+        ys, xs = (np.arange(cells) * cell + cell // 2 for cells in self.grid(cell))
+        return np.repeat(ys, len(xs)), np.tile(xs, len(ys))
+
+    def colours(self, cell: int) -> Array:
+        """The picture with one pixel a cell."""
+        return scaled(self.image, self.grid(cell))
 
     def points(self, cell: int = 1) -> Array | None:
         """Across, along and height at each cell's centre: 3 x rows x columns."""
@@ -65,6 +72,13 @@ class Frame:
 def nearest(plane: Array, shape: Shape) -> Array:
     """Resize without mixing values, as labels and depths need."""
     return cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def scaled(image: Array, shape: tuple[int, ...]) -> Array:
+    """Resize without aliasing. Halving is OpenCV's fast path."""
+    while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, shape[::-1])
 
 
 def working_shape(shape: Shape, pixels: int, multiple: int) -> Shape:

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -13,9 +14,9 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import shipped, validated, written_whole
 from geoseg_ros.segmentation.features import feature_count
+from geoseg_ros.segmentation.neighborhoods import vote_count
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
-from geoseg_ros.segmentation.votes import vote_count
 
 FORMAT = 1
 LARGEST = 2**30  # bytes, unpacked
@@ -44,6 +45,13 @@ class Model:
                 arrays |= {f"{name}_{field}": array for field, array in stage._asdict().items()}
         with written_whole(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def is_file(cls, path: Path) -> bool:
+        """Whether a model is stored there, or nothing at all."""
+        with suppress(InputError):
+            return not path.stat().st_size or bool(cls.load(path))
+        return False
 
     @classmethod
     def load(cls, name: str | Path) -> "Model":

@@ -1,127 +1,145 @@
-"""Geodesic neighborhoods of cells (Algorithm 1 of the paper)."""
+"""Every neighborhood of section 3.2, and auto-context (5.2), behind one interface."""
 
-import cv2
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
 import numpy as np
 
-from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Shape
+from geoseg_ros.segmentation.borders import resampled
 from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.segmentation.settings import Modality
+from geoseg_ros.segmentation.geodesic import edge_lengths, nearest_cells
+from geoseg_ros.segmentation.regions import MEAN_SHIFTS, SUPERPIXELS, mean_shift_segments, superpixels
+from geoseg_ros.segmentation.settings import Settings
+from geoseg_ros.segmentation.votes import favourites, tally_nearest, tally_ray, tally_segments
+from geoseg_ros.threads import each, in_spans
 
-COLOUR_WEIGHT = 10 / 255  # metres a grey level
-LONGEST_EDGE = 1e15  # keeps keys finite: only the padding around the grid is infinitely far
-LANES = 8  # searches that take turns, so that the processor overlaps their steps
-VECTORS = 64  # keys that one pass of the vectorised minimum covers
-SLOT_BITS = np.uint32(2**10 - 1)  # a key's low bits name its slot; a search finds at most 3 x 250 + 2 nodes
-NO_KEY = np.uint32(2**32 - 1)
-UNSEEN, TAKEN, FIRST_SLOT = 0, 1, 2
-
-
-def edge_lengths(frame: Frame, cell: int, step: int, modality: Modality) -> Array:
-    """The distance from each cell to the cells `step` to its right and below: 2 x rows x columns.
-
-    It is the larger of the colour and the 3D distance; the colour distance alone where depth is missing.
-    """
-    colours = cv2.resize(frame.image, frame.grid(cell)[::-1], interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
-    lengths = _distances(np.ascontiguousarray(colours, np.float32) * np.float32(COLOUR_WEIGHT), step)
-    if modality == "texture" or (points := frame.points(cell)) is None:
-        return lengths
-    metres = _distances(points, step)
-    return np.fmax(lengths, metres) if modality == "combined" else np.where(np.isnan(metres), lengths, metres)
+RAYS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))  # down, right
+CONTEXT_RADII = (8, 16, 24, 40, 64, 112)  # pixels along each ray at which auto-context looks
 
 
-@kernel
-def _distances(planes: Array, step: int) -> Array:
-    _, rows, columns = planes.shape
-    lengths = np.full((2, rows, columns), np.inf, np.float32)
-    for direction, (down, right) in enumerate(((0, step), (step, 0))):
-        for y in range(rows - down):
-            for x in range(columns - right):
-                total = np.float32(0)
-                for c in range(3):
-                    total += (planes[c, y, x] - planes[c, y + down, x + right]) ** 2
-                lengths[direction, y, x] = np.sqrt(total)
-    return lengths
+class Family(Protocol):
+    """Gives each cell a few neighborhoods of one kind."""
+
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        """Fills neighborhoods x classes x rows x columns with each class's share of the votes (Equation 6)."""
+
+    def around(self, y: int, x: int) -> list[Array]:
+        """One cell's neighborhoods, as flat indices."""
 
 
-def geodesic_neighborhoods(lengths: Array, size: int, step: int, gamma: float) -> Array:
-    """Each cell's `size` nearest cells as flat indices, nearest first: cells x size.
+@dataclass(frozen=True)
+class Nearest:
+    """The nearest cells: the local geodesic neighborhoods, or the Euclidean ones if gamma was 0."""
 
-    A grid with fewer cells than that within reach gives shorter rows.
-    """
-    _, rows, columns = lengths.shape
-    size = min(size, max(1, rows // step) * max(1, columns // step))
-    members = np.empty((rows * columns, size), np.uint32)
-    _search(lengths, step, np.float32(gamma), members)
-    return members
+    members: Array
+    grid: Shape
+    sizes: Sequence[int]
 
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        in_spans(partial(tally_nearest, votes, self.members, np.sort(self.sizes), out), votes.size, threads)
 
-@kernel
-def _search(lengths: Array, step: int, gamma: np.float32, members: Array) -> None:
-    """Dijkstra from `LANES` sources at once, with no heap and no branches.
-
-    Each node that a search finds gets the next slot. Its key is its squared distance, whose float
-    bits order like integers, with the slot in the low bits: a vectorised minimum over the
-    slots gives the next node.
-    """
-    _, rows, columns = lengths.shape
-    cells, size = members.shape
-    # Nodes are cells in a padded grid, wide enough for an index difference to tell dx from dy.
-    stride = 2 * (columns + step)
-    nodes = (rows + 2 * step) * stride
-    edges, cell_of = np.full((nodes, 4), np.inf, np.float32), np.zeros(nodes, np.uint32)
-    for y in range(rows):
-        for x in range(columns):
-            node = (y + step) * stride + x
-            cell_of[node] = y * columns + x
-            if x + step < columns:
-                edges[node, 0] = edges[node + step, 1] = min(LONGEST_EDGE, gamma * lengths[0, y, x])
-            if y + step < rows:
-                edges[node, 2] = edges[node + step * stride, 3] = min(LONGEST_EDGE, gamma * lengths[1, y, x])
-    squared_gap = np.empty(2 * nodes, np.float32)
-    for dy in range(-rows - step, rows + step):
-        for dx in range(-columns - step, columns + step):
-            squared_gap[nodes + dy * stride + dx] = dx * dx + dy * dy
-    moves = (np.uint64(step), np.uint64(-step), np.uint64(step * stride), np.uint64(-step * stride))
-
-    slots = FIRST_SLOT + 3 * size + 3 + VECTORS
-    keys, paths = np.full((LANES, slots), NO_KEY), np.full((LANES, slots), np.inf, np.float32)
-    node_in, slot_of = np.zeros((LANES, slots), np.uint32), np.zeros((nodes, LANES), np.uint16)
-    last, origins, best = np.empty(LANES, np.uint64), np.empty(LANES, np.uint64), np.empty(LANES, np.uint32)
-    for first in range(0, cells, LANES):
-        lanes = min(LANES, cells - first)
-        for lane in range(lanes):
-            source = ((first + lane) // columns + step) * stride + (first + lane) % columns
-            node_in[lane, FIRST_SLOT], paths[lane, FIRST_SLOT], keys[lane, FIRST_SLOT] = source, 0, FIRST_SLOT
-            last[lane], origins[lane] = FIRST_SLOT, nodes - source
-        used = np.uint64(FIRST_SLOT)
-        for rank in range(size):
-            _least_keys(keys, used, best)
-            for lane in range(lanes):
-                slot = best[lane] & SLOT_BITS
-                here, path, count, origin = node_in[lane, slot], paths[lane, slot], last[lane], origins[lane]
-                members[first + lane, rank] = cell_of[here]
-                keys[lane, slot], slot_of[here, lane] = NO_KEY, TAKEN
-                for direction in range(4):
-                    there = here + moves[direction]
-                    known = np.uint64(slot_of[there, lane])
-                    unseen = np.uint64(known == UNSEEN)
-                    count += unseen
-                    target = known + unseen * count
-                    shortest = min(paths[lane, target], path + edges[here, direction])
-                    distance = np.float32(squared_gap[there + origin] + shortest * shortest)
-                    keys[lane, target] = (distance.view(np.uint32) & ~SLOT_BITS) | target
-                    paths[lane, target], node_in[lane, target], slot_of[there, lane] = shortest, there, target
-                last[lane], used = count, max(used, count)
-        for lane in range(lanes):
-            for slot in range(np.uint64(FIRST_SLOT), last[lane] + np.uint64(1)):
-                slot_of[node_in[lane, slot], lane], keys[lane, slot], paths[lane, slot] = (UNSEEN, NO_KEY, np.inf)
+    def around(self, y: int, x: int) -> list[Array]:
+        return [self.members[y * self.grid[1] + x, :size] for size in sorted(self.sizes)]
 
 
-@kernel
-def _least_keys(keys: Array, last: np.uint64, best: Array) -> None:
-    slots = (last + np.uint64(VECTORS - FIRST_SLOT)) & ~np.uint64(VECTORS - 1)
-    for lane in range(LANES):
-        least = NO_KEY
-        for slot in range(slots):
-            least = min(least, keys[lane, slot + np.uint64(FIRST_SLOT)])
-        best[lane] = least
+@dataclass(frozen=True)
+class Rays:
+    """The global geodesic neighborhoods: the union of the local ones along each ray to the image's border."""
+
+    members: Array
+    grid: Shape
+    size: int
+    count: int
+
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        each(lambda ray: tally_ray(votes, self.members, self.size, *RAYS[ray], out[ray]), range(self.count), threads)
+
+    def around(self, y: int, x: int) -> list[Array]:
+        lines = (np.add((y, x), np.outer(range(max(self.grid)), ray)) for ray in RAYS[: self.count])
+        inside = (line[((line >= 0) & (line < self.grid)).all(axis=1)] for line in lines)
+        return [np.unique(self.members[np.ravel_multi_index(line.T, self.grid), : self.size]) for line in inside]
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The cell's own segment in each of several segmentations."""
+
+    segmentations: Sequence[Array]
+
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        each(lambda index: tally_segments(votes, self.segmentations[index], out[index]), range(len(out)), threads)
+
+    def around(self, y: int, x: int) -> list[Array]:
+        return [np.flatnonzero(segments == segments[y, x]) for segments in self.segmentations]
+
+
+class FixedPoints:
+    """Auto-context: single cells at fixed distances along the rays, whatever the picture shows."""
+
+    def __init__(self, grid: Shape, cell: int) -> None:
+        ys, xs = np.indices(grid)
+        steps = [(down * radius // cell, right * radius // cell) for down, right in RAYS for radius in CONTEXT_RADII]
+        self._points = np.array([np.ravel_multi_index((ys + dy, xs + dx), grid, mode="clip") for dy, dx in steps])
+
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        out[:] = votes.take(self._points)[:, None] == np.arange(out.shape[1])[:, None, None]
+
+    def around(self, y: int, x: int) -> list[Array]:
+        return list(self._points[:, y, x, None])
+
+
+def local_count(settings: Settings) -> int:
+    counts = {"superpixel": SUPERPIXELS, "mean-shift": MEAN_SHIFTS, "auto-context": RAYS * len(CONTEXT_RADII)}
+    return len(counts.get(settings.neighborhood, settings.sizes))
+
+
+def vote_count(settings: Settings, classes: int) -> int:
+    return classes * (1 + local_count(settings) + settings.rays)
+
+
+class Neighborhoods:
+    """A frame's neighborhoods, as the settings choose them."""
+
+    def __init__(self, frame: Frame, settings: Settings, threads: int = 1) -> None:
+        self.grid, self._settings, self._threads = frame.grid(settings.cell), settings, threads
+        self._lengths = edge_lengths(frame, settings.cell, settings.grid_step, settings.distance)
+        sizes = settings.sizes if settings.neighborhood == "geodesic" else ()
+        self._members = self._nearest(max(*sizes, settings.ray_size, settings.smoothing), settings.gamma)
+        self.local = self._local(frame)
+        self.rays = Rays(self._members, self.grid, settings.ray_size, settings.rays)
+
+    def votes(self, unary: Array) -> Array:
+        """Equation 7: the cells' own probabilities, then a histogram for each local neighborhood and each ray."""
+        features = np.empty((vote_count(self._settings, 1), len(unary), *self.grid), np.float32)
+        features[0] = resampled(unary, self.grid)
+        votes, first_ray = favourites(features[0]), 1 + local_count(self._settings)
+        self.local.tally(votes, features[1:first_ray], self._threads)
+        self.rays.tally(votes, features[first_ray:], self._threads)
+        return features.reshape(-1, *self.grid)
+
+    def smoothed(self, scores: Array) -> Array:
+        """Geodesic smoothing (section 3.5): each class's share of a small neighborhood's votes."""
+        shares = np.empty((1, *scores.shape), np.float32)
+        Nearest(self._members, self.grid, [self._settings.smoothing]).tally(favourites(scores), shares, self._threads)
+        return shares[0]
+
+    def _local(self, frame: Frame) -> Family:
+        kind, cell, sizes = self._settings.neighborhood, self._settings.cell, self._settings.sizes
+        match kind:
+            case "geodesic":
+                return Nearest(self._members, self.grid, sizes)
+            case "euclidean":
+                return Nearest(self._nearest(max(sizes), gamma=0), self.grid, sizes)
+            case "superpixel":
+                return Segments(superpixels(frame.colours(cell)))
+            case "mean-shift":
+                return Segments(mean_shift_segments(frame.colours(cell), cell))
+            case "auto-context":
+                return FixedPoints(self.grid, cell)
+
+    def _nearest(self, size: int, gamma: float) -> Array:
+        return nearest_cells(self._lengths, size, self._settings.grid_step, gamma, self._threads)

@@ -6,15 +6,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from geoseg_ros.arrays import Array
+from geoseg_ros.arrays import Array, keep_freed_memory
+from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.segmentation.borders import label_pixels, resampled
 from geoseg_ros.segmentation.first_stage import first_stage
 from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.segmentation.model import Model
-from geoseg_ros.segmentation.neighborhoods import edge_lengths, geodesic_neighborhoods
+from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.settings import Settings
-from geoseg_ros.segmentation.votes import smoothed, vote_features
+from geoseg_ros.segmentation.stumps import Classifier
+
+MOST_THREADS = 64
 
 
 class Segmentation(NamedTuple):
@@ -23,14 +26,19 @@ class Segmentation(NamedTuple):
 
 
 class Segmenter:
-    def __init__(self, model: Model, threads: int = 1) -> None:
-        self.model, self.classes, self.settings = model, model.classes, model.settings
+    def __init__(self, model: Model, threads: int = 1, pixels: int | None = None) -> None:
+        if not 1 <= threads <= MOST_THREADS:
+            raise InputError(f"threads must be from 1 to {MOST_THREADS}, not {threads}")
+        self.model, self.classes, self.threads = model, model.classes, threads
+        self.settings = model.settings if pixels is None else model.settings.but(pixels=pixels)
         self.first_stage = first_stage(model.first_stage, model.settings, len(model.classes), threads)
+        self.second_stage = Classifier(model.second_stage)
+        keep_freed_memory()
 
     @classmethod
-    def load(cls, model: str | Path = "parking", threads: int = 1) -> "Segmenter":
-        """From a model file or a shipped model's name. `threads` are those of a first-stage network."""
-        return cls(Model.load(model), threads)
+    def load(cls, model: str | Path = "parking", threads: int = 1, pixels: int | None = None) -> "Segmenter":
+        """From a model file or a shipped model's name. `pixels` replaces the area it works at; 0 scales nothing."""
+        return cls(Model.load(model), threads, pixels)
 
     def __call__(self, image: Array, depth: Array | None = None, camera: Camera | None = None) -> Segmentation:
         """Label a BGR or grey image. `depth` is metres along the optical axis, NaN where unknown."""
@@ -40,11 +48,15 @@ class Segmenter:
 
     def segment(self, frame: Frame) -> Segmentation:
         """Label a frame that is at the working size."""
-        settings = self.settings
         unary = self.first_stage(frame)
-        members, votes = context(frame, unary, settings)
-        shares = smoothed(self.model.second_stage(votes), members, settings.smoothing)
-        return Segmentation(*label_pixels(with_detail(shares, unary, settings.detail), frame.image))
+        neighborhoods = Neighborhoods(frame, self.settings, self.threads)
+        scores = self.second_stage(neighborhoods.votes(unary), self.threads)
+        return self.labelled(frame, unary, neighborhoods, scores)
+
+    def labelled(self, frame: Frame, unary: Array, neighborhoods: Neighborhoods, scores: Array) -> Segmentation:
+        """Smooth the second stage's result, and refine its borders."""
+        shares = with_detail(neighborhoods.smoothed(scores), unary, self.settings.detail)
+        return Segmentation(*label_pixels(shares, frame.image, self.threads))
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real frame does not wait."""
@@ -53,14 +65,6 @@ class Segmenter:
 
 def at_working_size(frame: Frame, settings: Settings) -> Frame:
     return frame.resized(working_shape(frame.shape, settings.pixels, 8))
-
-
-def context(frame: Frame, unary: Array, settings: Settings) -> tuple[Array, Array]:
-    """Every cell's geodesic neighborhood, and the first stage's votes in it: the second stage's features."""
-    lengths = edge_lengths(frame, settings.cell, settings.grid_step, settings.distance)
-    size = max(*settings.sizes, settings.ray_size, settings.smoothing)
-    members = geodesic_neighborhoods(lengths, size, settings.grid_step, settings.gamma)
-    return members, vote_features(resampled(unary, frame.grid(settings.cell)), members, settings)
 
 
 def with_detail(shares: Array, unary: Array, weight: float) -> Array:

@@ -1,10 +1,13 @@
 """The method's settings. A model file stores the ones that it was fitted with."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from geoseg_ros.files import validated
+
 Modality = Literal["texture", "depth", "combined"]
+Neighborhood = Literal["geodesic", "euclidean", "superpixel", "mean-shift", "auto-context"]
 Size = Annotated[int, Field(ge=1, le=250)]
 
 
@@ -17,6 +20,7 @@ class Settings(BaseModel):
     cell: Literal[1, 4, 8] = 8
     features: Modality = "combined"
     distance: Modality = "combined"
+    neighborhood: Neighborhood = Field("geodesic", description="the local kind; rays and smoothing are always geodesic")
     gamma: float = Field(5000, ge=0, le=1e6)
     grid_step: int = Field(1, ge=1, le=8)
     sizes: tuple[Size, ...] = Field((10, 50, 100), min_length=1, max_length=8)
@@ -24,3 +28,6 @@ class Settings(BaseModel):
     ray_size: Size = Field(10, description="of the neighborhoods whose union is a ray")
     smoothing: Size = 10
     detail: float = Field(0, ge=0, le=100, description="the weight of the first stage's finer output in the result")
+
+    def but(self, **changes: Any) -> "Settings":
+        return validated(Settings, self.model_dump() | changes, "settings")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
-
-BLOCK = 512  # cells scored at once, so that their scores stay in the cache
+from geoseg_ros.threads import in_spans
+from geoseg_ros.vectors import LANES, aligned, filled, load, store, vectors_for, where
 
 
 class Stumps(NamedTuple):
@@ -17,37 +17,83 @@ class Stumps(NamedTuple):
     steps: Array
     bias: Array
 
-    def __call__(self, features: Array) -> Array:
-        """Scores, classes x ..., of features x ... . A missing feature exceeds no threshold."""
-        flat = features.reshape(len(features), -1)
-        return _score(flat, *self).reshape(-1, *features.shape[1:])
-
     def fits(self, features: int, classes: int) -> bool:
         """Whether the arrays are sound for so many features and classes. The kernel checks no bounds."""
         rounds = self.features.size
         return (
             [array.shape for array in self] == [(rounds,), (rounds,), (rounds, classes), (classes,)]
             and [array.dtype for array in self] == [np.int32, np.float32, np.float32, np.float32]
+            and rounds > 0
             and bool(np.all((self.features >= 0) & (self.features < features)))
             and bool(np.isfinite(self.steps).all() and np.isfinite(self.bias).all())
         )
 
 
+class Classifier:
+    """Stumps folded into one table: a feature adds the row for the number of its thresholds that it exceeds."""
+
+    def __init__(self, stumps: Stumps) -> None:
+        self.classes = len(stumps.bias)
+        self._used = np.unique(stumps.features)
+        thresholds, rows = [], []
+        for feature in self._used:
+            own = stumps.features == feature
+            cuts, cut_of = np.unique(stumps.thresholds[own], return_inverse=True)
+            steps = np.zeros((1 + len(cuts), self.classes))
+            np.add.at(steps, 1 + cut_of, stumps.steps[own])
+            thresholds.append(np.append(cuts, np.float32(np.inf)))
+            rows.append(steps.cumsum(axis=0))
+        self._starts = np.cumsum([0, *map(len, thresholds)])
+        self._thresholds, self._bias = np.concatenate(thresholds), stumps.bias
+        self._table = aligned(self._starts[-1] * vectors_for(self.classes), np.float32(0)).reshape(self._starts[-1], -1)
+        self._table[:, : self.classes] = np.concatenate(rows)
+
+    def __call__(self, features: Array, threads: int = 1) -> Array:
+        """Scores, classes x ..., of features x ... . A missing feature exceeds no threshold."""
+        values = features.reshape(len(features), -1)
+        count = values.shape[1]
+        values = np.ascontiguousarray(np.pad(values, ((0, 0), (0, LANES - count))) if count < LANES else values)
+        scores, fitted = np.empty((self.classes, values.shape[1]), np.float32), (self._table, self._bias)
+        cuts = self._used, self._starts, self._thresholds
+        in_spans(lambda first, last: _score(values, *cuts, *fitted, first, last, scores), vectors_for(count), threads)
+        return scores[:, :count].reshape(-1, *features.shape[1:])
+
+
 @kernel
-def _score(values: Array, features: Array, thresholds: Array, steps: Array, bias: Array) -> Array:
-    scores = np.empty((len(bias), values.shape[1]), np.float32)
-    for start in range(0, values.shape[1], BLOCK):
-        first, last = np.uint64(start), np.uint64(min(start + BLOCK, values.shape[1]))
-        for c in range(len(bias)):
-            scores[c, first:last] = bias[c]
-        for stump in range(len(features)):
-            feature, threshold = np.uint64(features[stump]), thresholds[stump]
-            for c in range(len(bias)):
-                step = steps[stump, c]
-                if step != 0:
-                    for i in range(first, last):
-                        scores[c, i] += step if values[feature, i] > threshold else np.float32(0)
-    return scores
+def _score(
+    values: Array,
+    used: Array,
+    starts: Array,
+    thresholds: Array,
+    table: Array,
+    bias: Array,
+    first: int,
+    last: int,
+    scores: Array,
+) -> None:
+    """Finds the rows with a cell in each lane, then adds them with a class in each lane."""
+    rows, sums = np.empty((len(used), LANES), np.int32), np.empty((4, LANES), np.float32)
+    flat, width = table.ravel(), table.shape[1]
+    for vector in range(first, last):
+        start = min(vector * LANES, values.shape[1] - LANES)  # the last vector overlaps the one before
+        for index in range(len(used)):
+            value, row = load(values, (used[index], start)), filled(np.int32(starts[index] * width))
+            for cut in range(np.uint64(starts[index]), np.uint64(starts[index + 1] - 1)):
+                row = where(value > thresholds[cut], row + width, row)
+            store(rows, (index, 0), row)
+        for group in range(0, width, LANES):
+            for lane in range(0, LANES, 4):
+                a = b = c = d = filled(np.float32(0))
+                for index in range(len(used)):
+                    a += load(flat, (rows[index, lane] + group,))
+                    b += load(flat, (rows[index, lane + 1] + group,))
+                    c += load(flat, (rows[index, lane + 2] + group,))
+                    d += load(flat, (rows[index, lane + 3] + group,))
+                for cell, total in enumerate((a, b, c, d)):
+                    store(sums, (cell, 0), total)
+                for k in range(group, min(group + LANES, len(bias))):
+                    for cell in range(4):
+                        scores[k, start + lane + cell] = bias[k] + sums[cell, k - group]
 
 
 def softmax(scores: Array) -> Array:

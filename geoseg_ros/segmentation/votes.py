@@ -1,42 +1,28 @@
-"""Voting histograms over neighborhoods and rays (sections 3.4.2 and 3.5)."""
+"""Voting histograms (section 3.4.2) over the shapes that neighborhoods come in. `votes` holds a class for each cell."""
 
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
-from geoseg_ros.segmentation.settings import Settings
-
-RAYS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))  # down, right
-
-
-def vote_count(settings: Settings, classes: int) -> int:
-    return classes * (1 + len(settings.sizes) + settings.rays)
-
-
-def vote_features(probabilities: Array, members: Array, settings: Settings) -> Array:
-    """Equation 7: the cells' own probabilities, then a histogram for each size and each ray."""
-    classes, rows, columns = probabilities.shape
-    votes = probabilities.argmax(axis=0).astype(np.uint8)
-    features = np.empty((1 + len(settings.sizes) + settings.rays, classes, rows, columns), np.float32)
-    features[0] = probabilities
-    _local(votes, members, np.sort(settings.sizes), features[1 : 1 + len(settings.sizes)])
-    for histogram, (down, right) in zip(features[1 + len(settings.sizes) :], RAYS):
-        _ray(votes, members, settings.ray_size, down, right, histogram)
-    return features.reshape(-1, rows, columns)
-
-
-def smoothed(scores: Array, members: Array, size: int) -> Array:
-    """Geodesic smoothing: each class's share of the neighborhood's votes."""
-    shares = np.empty((1, *scores.shape), np.float32)
-    _local(scores.argmax(axis=0).astype(np.uint8), members, np.array([size]), shares)
-    return shares[0]
 
 
 @kernel
-def _local(votes: Array, members: Array, sizes: Array, out: Array) -> None:
+def favourites(scores: Array) -> Array:
+    """The best class of each cell, from classes x rows x columns."""
+    best, votes = scores[0].copy().ravel(), np.zeros(scores[0].size, np.uint8)
+    for c in range(1, len(scores)):
+        plane = scores[c].ravel()
+        for cell in range(len(best)):
+            votes[cell] = c if plane[cell] > best[cell] else votes[cell]
+            best[cell] = max(best[cell], plane[cell])
+    return votes.reshape(scores.shape[1:])
+
+
+@kernel
+def tally_nearest(votes: Array, members: Array, sizes: Array, out: Array, first: int, last: int) -> None:
     """Rows of `members` are nearest first, so each of the ascending sizes adds to the one before."""
     flat, columns = votes.ravel(), votes.shape[1]
     counts = np.empty((4, out.shape[1]), np.int32)  # four tallies, since equal votes would wait on one
-    for cell in range(len(members)):
+    for cell in range(first, last):
         counts[:] = 0
         done, y, x = 0, cell // columns, cell % columns
         for index in range(len(sizes)):
@@ -49,7 +35,7 @@ def _local(votes: Array, members: Array, sizes: Array, out: Array) -> None:
 
 
 @kernel
-def _ray(votes: Array, members: Array, size: int, down: int, right: int, out: Array) -> None:
+def tally_ray(votes: Array, members: Array, size: int, down: int, right: int, out: Array) -> None:
     """The histogram of the union of the neighborhoods from each cell to the image's border.
 
     Each line is walked from that border inwards, and a stamp keeps a cell from voting twice on it.
@@ -75,3 +61,14 @@ def _ray(votes: Array, members: Array, size: int, down: int, right: int, out: Ar
                 for c in range(len(out)):
                     out[c, np.uint64(y), np.uint64(x)] = np.float32(counts[c]) * share
                 y, x = y - down, x - right
+
+
+@kernel
+def tally_segments(votes: Array, segments: Array, out: Array) -> None:
+    """The histogram of the segment that each cell lies in."""
+    counts = np.zeros((segments.max() + 1, len(out)), np.float32)
+    for cell in np.ndindex(votes.shape):
+        counts[segments[cell], votes[cell]] += 1
+    shares = counts / counts.sum(axis=1).reshape(-1, 1)
+    for c, y, x in np.ndindex(out.shape):
+        out[c, y, x] = shares[segments[y, x], c]

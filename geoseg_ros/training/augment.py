@@ -66,11 +66,8 @@ def _reprojected(sample: Sample, shape: Shape, rng: Generator, strength: float) 
     if frame.depth is not None:
         old_over_new = back[2, 0] * np.arange(shape[1]) + back[2, 1] * np.arange(shape[0])[:, None] + back[2, 2]
         depth = warped(frame.depth, cv2.INTER_NEAREST, np.nan) / old_over_new.astype(np.float32)
-    if rng.random() < 0.5:
-        image, labels, depth = (cv2.flip(image, 1), cv2.flip(labels, 1), depth if depth is None else cv2.flip(depth, 1))
-        mirrored = Rotation.from_matrix(np.diag([1, -1, 1]) @ new.rotation @ np.diag([-1, 1, 1]))
-        new = replace(new, cx=shape[1] - 1 - new.cx, orientation=tuple(mirrored.as_quat()))
-    return replace(sample, frame=Frame(image, depth, frame.camera and new), labels=labels)
+    sample = replace(sample, frame=Frame(image, depth, frame.camera and new), labels=labels)
+    return sample.mirrored() if rng.random() < 0.5 else sample
 
 
 def _spot_on_a_class(sample: Sample, rng: Generator) -> Array:

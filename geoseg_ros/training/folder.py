@@ -1,7 +1,7 @@
 """A labelled folder: `classes.yaml`, `train/` and `test/`, and perhaps a camera."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,9 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import read_yaml, validated, write_text
-from geoseg_ros.geometry.camera import Camera
+from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.pictures import palette, pictures_in, read_picture, write_picture
-from geoseg_ros.segmentation.frame import Frame
+from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.stereo.matching import depth_from_disparity, match
 from geoseg_ros.training.class_map import meanings_of
 
@@ -32,13 +32,30 @@ class Sample:
     labels: Array
     meanings: Array
 
+    @property
+    def classes(self) -> Array:
+        """Each pixel's preferred class."""
+        preferred = np.where(self.meanings.any(axis=1), self.meanings.argmax(axis=1), UNLABELLED)
+        return preferred.astype(np.uint8)[self.labels]
 
-def held_out(samples: Sequence[Sample], every: int) -> tuple[list[Sample], list[Sample]]:
-    """The rest, and one sample in `every`. Neighbours by name, often frames of one video, stay together."""
+    def resized(self, shape: Shape) -> "Sample":
+        return replace(self, frame=self.frame.resized(shape), labels=nearest(self.labels, shape))
+
+    def within(self, pixels: int) -> "Sample":
+        """Shrunk to about this area if it is larger. 0 is no limit."""
+        return self.resized(working_shape(self.frame.shape, pixels, 8)) if self.labels.size > pixels > 0 else self
+
+    def mirrored(self) -> "Sample":
+        image, depth, camera = self.frame.image, self.frame.depth, self.frame.camera
+        depth, camera = None if depth is None else cv2.flip(depth, 1), camera and camera.mirrored(self.frame.shape)
+        return replace(self, frame=Frame(cv2.flip(image, 1), depth, camera), labels=cv2.flip(self.labels, 1))
+
+
+def folds_of(samples: Sequence[Sample], count: int) -> Array:
+    """Each sample's fold. Neighbours by name, often frames of one video, stay together."""
     names = sorted({sample.name for sample in samples})
-    run = min(8, max(1, len(names) // (3 * every)))
-    held = {name for index, name in enumerate(names) if index // run % every == 1}
-    return [s for s in samples if s.name not in held], [s for s in samples if s.name in held]
+    run = min(4, max(1, len(names) // (3 * count)))
+    return np.searchsorted(names, [sample.name for sample in samples]) // run % count
 
 
 class _ClassFile(BaseModel):
@@ -61,8 +78,8 @@ class LabelledFolder:
             self._camera = validated(Camera, fields, camera_file)
             self._baseline = validated(_Baseline, fields, camera_file).baseline
 
-    def samples(self, split: str, classes: tuple[str, ...] | None = None) -> list[Sample]:
-        """The split's samples, for a model with `classes`; by default the folder's own."""
+    def samples(self, split: str, classes: tuple[str, ...] | None = None) -> Iterator[Sample]:
+        """The split's samples, read one at a time, for a model with `classes`; by default the folder's own."""
         images = pictures_in(self.path / split / "images")
         if not images:
             raise InputError(f"{self.path / split / 'images'} holds no pictures")
@@ -71,15 +88,13 @@ class LabelledFolder:
             {path.stem: path for path in pictures_in(self.path / split / kind)}
             for kind in ("labels", "right", "disparity")
         )
-        samples = []
+        if unlabelled := [path for path in images if path.stem not in labels]:
+            raise InputError(f"{unlabelled[0]} has no label picture in {self.path / split / 'labels'}")
         for path in images:
-            if path.stem not in labels:
-                raise InputError(f"{path} has no label picture in {self.path / split / 'labels'}")
             image = read_picture(path)
             depth = self._depth(image, rights.get(path.stem), disparities.get(path.stem))
             frame = Frame.checked(image, depth, self._camera)
-            samples.append(Sample(path.stem, frame, self._labels(labels[path.stem], image), meanings))
-        return samples
+            yield Sample(path.stem, frame, self._labels(labels[path.stem], image), meanings)
 
     def _labels(self, path: Path, image: Array) -> Array:
         labels = _read_beside(path, image, cv2.IMREAD_UNCHANGED)

@@ -1,104 +1,128 @@
-"""JointBoost (Torralba, Murphy and Freeman): gentle boosting of stumps that sets of classes share."""
+"""JointBoost (Torralba, Murphy and Freeman): boosting of stumps that sets of classes share.
+
+We boost the softmax loss, not one exponential loss a class: an example's weight for a class is how
+far its present probability is from right. Arrays are examples x classes, padded to whole vectors.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from tqdm import trange
 
-from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.segmentation.stumps import Stumps
+from geoseg_ros.training.examples import THRESHOLDS, Examples
+from geoseg_ros.vectors import LANES, aligned, filled, load, store, summed, vectors_for, where
 
-THRESHOLDS = 100
 FEATURE_SHARE = 0.3  # of the features are tried in each round
-SEARCH_SAMPLES = 12_000  # drawn by weight to choose a round's stump; all samples then fit its values
+SEARCH_EXAMPLES = 12_000  # drawn by weight to choose a round's stump; all examples then fit its values
 TINY = np.float32(1e-9)
 
 
-def fit_stumps(features: Array, labels: Array, classes: int, rounds: int, balance: float, rng: Generator) -> Stumps:
-    """Fit to features x samples. A `balance` of 1 gives all classes the same total weight, 0 all samples."""
-    thresholds, bins = _quantised(features, rng)
-    weights = np.tile(np.bincount(labels)[labels] ** -balance, (classes, 1)).astype(np.float32)
-    weights /= weights.mean()
-    stumps = Stumps(
-        np.zeros(rounds, np.int32), *(np.zeros(shape, np.float32) for shape in (rounds, (rounds, classes), classes))
-    )
+class _State(NamedTuple):
+    probabilities: Array
+    labels: Array
+    importance: Array
+    one_hot: Array  # a row for each label
+
+
+def fit_stumps(examples: Examples, rounds: int, rng: Generator, rate: float = 1.0) -> Stumps:
+    """`rate` lengthens each step, which suits few rounds."""
+    bins, thresholds, labels, importance, classes = examples
+    one_hot = np.eye(classes, vectors_for(classes) * LANES, dtype=np.float32)
+    probabilities = aligned(len(labels) * vectors_for(classes), np.float32(0)).reshape(len(labels), -1)
+    probabilities[:, :classes] = 1 / classes
+    state, odds = _State(probabilities, labels, importance / importance.mean(), one_hot), np.ones_like(one_hot[:2])
+    totals = state.importance.copy()  # in proportion to each example's summed weights
+    features, cuts = np.zeros((2, rounds), np.int32)
+    responses = np.zeros((rounds, 2, classes), np.float32)  # below and above the threshold
     for index in trange(rounds, desc="JointBoost", disable=None, leave=False):
         tried = rng.choice(len(bins), max(1, round(FEATURE_SHARE * len(bins))), replace=False)
-        drawn, drawn_weights = _draw(weights, rng.random())
-        choice, cut, sharing = _best_shared_stump(_tallies(bins, tried, drawn, drawn_weights, labels[drawn]))
-        feature = tried[choice]
-        below, above = _fit_and_reweight(bins[feature], cut, sharing, labels, weights)
-        stumps.features[index], stumps.thresholds[index] = feature, thresholds[feature, cut]
-        stumps.steps[index] = above - below
-        stumps.bias[:] += below
-    order = np.argsort(stumps.features, kind="stable")  # so that scoring reads each feature once
-    return Stumps(stumps.features[order], stumps.thresholds[order], stumps.steps[order], stumps.bias)
+        drawn, weights = _draw(*state, totals, rng.random())
+        stump, sharing = _best_shared_stump(_tallies(bins, tried, drawn, weights, labels[drawn], classes, THRESHOLDS))
+        features[index], cuts[index] = tried[stump // THRESHOLDS], stump % THRESHOLDS
+        sides = (bins[features[index]] > cuts[index]).view(np.uint8)
+        responses[index] = rate * _responses(_side_sums(*state, sides)[..., :classes], sharing)
+        odds[:, :classes] = np.exp(responses[index])
+        _update(*state, sides, odds, totals)
+    below, above = responses.swapaxes(0, 1)
+    return Stumps(features, thresholds[features, cuts], above - below, below.sum(axis=0))
 
 
-def _quantised(features: Array, rng: Generator) -> tuple[Array, Array]:
-    """Each feature's thresholds, and how many of them each sample exceeds. The first asks only if it is known."""
-    thresholds = np.full((len(features), THRESHOLDS), -np.inf, np.float32)
-    bins = np.zeros(features.shape, np.uint8)
-    for values, cuts, exceeded in zip(features, thresholds, bins):
-        known = ~np.isnan(values)
-        if known.any():
-            cuts[1:] = np.quantile(rng.choice(values[known], 20_000), np.arange(1, THRESHOLDS) / THRESHOLDS)
-            exceeded[known] = np.searchsorted(cuts, values[known])
-    return thresholds, bins
+def _responses(sums: Array, sharing: Array) -> Array:
+    """Sides x classes. The classes that share the stump share its two values; each other class gets a constant."""
+    weight, signed = sums
+    shared = signed[:, sharing].sum(axis=1) / (weight[:, sharing].sum(axis=1) + TINY)
+    return np.where(sharing, shared[:, None], signed.sum(axis=0) / (weight.sum(axis=0) + TINY))
+
+
+@inlined
+def _errors(probabilities: Array, labels: Array, importance: Array, one_hot: Array, i: int, group: int) -> Any:
+    """An example's weights, signed by whether a class's probability should rise."""
+    return (load(one_hot, (labels[i], group)) - load(probabilities, (i, group))) * importance[i]
+
+
+@inlined
+def _magnitude(vector: Any) -> Any:
+    return where(vector > 0, vector, vector * -1)
 
 
 @kernel
-def _draw(weights: Array, offset: float) -> tuple[Array, Array]:
-    """Samples at even steps of their summed weight, and their weights by class with that sum divided out."""
-    classes, samples = weights.shape
-    totals = np.zeros(samples, np.float32)
-    for c in range(classes):
-        for i in range(samples):
-            totals[i] += weights[c, i]
-    step = totals.astype(np.float64).sum() / SEARCH_SAMPLES
-    drawn, shares = (np.empty(SEARCH_SAMPLES + 1, np.uint32), np.zeros((SEARCH_SAMPLES + 1, classes), np.float32))
+def _draw(
+    probabilities: Array, labels: Array, importance: Array, one_hot: Array, totals: Array, offset: float
+) -> tuple[Array, Array]:
+    """Examples at even steps of their summed weight, and their weights with that sum divided out."""
+    step, groups = 1e-12, probabilities.shape[1] // LANES
+    for total in totals:
+        step += total
+    step /= SEARCH_EXAMPLES
+    drawn = np.empty(SEARCH_EXAMPLES + 1, np.uint32)
+    weights = aligned(groups * len(drawn), np.float32(0)).reshape(groups, len(drawn), LANES)
     count, passed = 0, offset * step
-    for i in range(samples):
+    for i in range(len(totals)):
         passed += totals[i]
         if passed >= step:
             times = passed // step
-            for c in range(classes):
-                shares[count, c] = times * weights[c, i] / totals[i]
+            for group in range(groups):
+                errors = _errors(probabilities, labels, importance, one_hot, i, group * LANES)
+                store(weights, (group, count, 0), _magnitude(errors) * (times / totals[i]))
             drawn[count], count, passed = i, count + 1, passed - times * step
-    return drawn[:count], shares[:count]
+    return drawn[:count], weights
 
 
 @kernel
-def _tallies(bins: Array, tried: Array, drawn: Array, weights: Array, labels: Array) -> Array:
+def _tallies(bins: Array, tried: Array, drawn: Array, weights: Array, labels: Array, classes: int, cuts: int) -> Array:
     """Weight and signed weight, above and below each threshold: classes x 4 x (features x thresholds)."""
-    classes = weights.shape[1]
-    width = -(-2 * classes // 32) * 32  # whole vectors
-    rows = np.zeros((len(drawn), width), np.float32)
-    for i in range(len(drawn)):
-        for c in range(classes):
-            rows[i, c], rows[i, classes + c] = (weights[i, c], weights[i, c] if labels[i] == c else -weights[i, c])
-    tallies = np.empty((classes, 4, len(tried) * THRESHOLDS), np.float32)
-    histogram = np.empty((THRESHOLDS + 1, width), np.float32)
+    own = np.array([weights[labels[i] // LANES, i, labels[i] % LANES] for i in range(len(drawn))])
+    tallies, values = np.empty((classes, 4, len(tried) * cuts), np.float32), np.empty(len(drawn), np.uint8)
+    histogram = aligned(2 * (cuts + 1) * len(weights), np.float32(0)).reshape(2, cuts + 1, -1)
+    everyone, positive = histogram[0], histogram[1]
     for index in range(len(tried)):
         histogram[:] = 0
-        values = bins[tried[index]][drawn]
+        feature = bins[tried[index]]
         for i in range(len(drawn)):
-            exceeded = values[i]
-            for k in range(width):
-                histogram[exceeded, k] += rows[i, k]
-        for cut in range(THRESHOLDS):
-            for k in range(width):
-                histogram[cut + 1, k] += histogram[cut, k]
+            values[i] = feature[drawn[i]]
+        for i in range(len(drawn)):
+            positive[values[i], labels[i]] += own[i]
+        for group in range(len(weights)):
+            for i in range(len(drawn)):
+                at = (values[i], group * LANES)
+                store(everyone, at, load(everyone, at) + load(weights, (group, i, 0)))
         for c in range(classes):
-            for signed in range(2):
-                k = signed * classes + c
-                for cut in range(THRESHOLDS):
-                    tallies[c, signed, index * THRESHOLDS + cut] = histogram[THRESHOLDS, k] - histogram[cut, k]
-                    tallies[c, 2 + signed, index * THRESHOLDS + cut] = histogram[cut, k]
+            weight = signed = np.float32(0)
+            out = tallies[c, :, index * cuts :]
+            for cut in range(cuts + 1):
+                weight, signed = weight + everyone[cut, c], signed + 2 * positive[cut, c] - everyone[cut, c]
+                if cut < cuts:
+                    out[2, cut], out[3, cut] = weight, signed
+            for cut in range(cuts):
+                out[0, cut], out[1, cut] = weight - out[2, cut], signed - out[3, cut]
     return tallies
 
 
 @kernel
-def _best_shared_stump(tallies: Array) -> tuple[int, int, Array]:
+def _best_shared_stump(tallies: Array) -> tuple[int, Array]:
     """Grow the sharing set greedily, and keep the size at which its best stump lowers the error most."""
     classes, _, stumps = tallies.shape
     # What a class gains from a constant, which is what it gets if it does not share the stump.
@@ -122,7 +146,7 @@ def _best_shared_stump(tallies: Array) -> tuple[int, int, Array]:
         joint += tallies[added]
         if added_gain > best_gain:
             best_gain, best_stump, best_sharing = added_gain, added_stump, sharing.copy()
-    return best_stump // THRESHOLDS, best_stump % THRESHOLDS, best_sharing
+    return best_stump, best_sharing
 
 
 @kernel
@@ -137,49 +161,35 @@ def _largest(values: Array) -> int:
     return 0
 
 
-def _fit_and_reweight(bins: Array, cut: int, sharing: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
-    """Each class's response below and above the threshold. Updates `weights`, keeping their mean at 1."""
-    above = bins > cut
-    total, positive = _side_sums(above, labels, weights)
-    signed = 2 * positive - total
-    shared = signed[sharing].sum(axis=0) / (total[sharing].sum(axis=0) + TINY)
-    own = signed.sum(axis=1, keepdims=True) / (total.sum(axis=1, keepdims=True) + TINY)
-    response = np.where(sharing[:, None], shared, own)
-    after = (positive * np.exp(-response) + (total - positive) * np.exp(response)).sum()
-    factors = np.exp([response, -response]) * weights.size / after
-    _reweight(above, labels, factors.astype(np.float32), weights)
-    return response[:, 0], response[:, 1]
+@kernel
+def _side_sums(probabilities: Array, labels: Array, importance: Array, one_hot: Array, sides: Array) -> Array:
+    """The weight and the signed weight: 2 x sides x classes."""
+    sums = np.zeros((2, 2, probabilities.shape[1]))
+    block = np.empty(sums.shape, np.float32)
+    for start in range(0, len(labels), 1024):  # in blocks, which keeps 32-bit sums precise
+        for group in range(0, probabilities.shape[1], LANES):
+            below = above = signed_below = signed_above = filled(np.float32(0))
+            for i in range(np.uint64(start), np.uint64(min(start + 1024, len(labels)))):
+                errors = _errors(probabilities, labels, importance, one_hot, i, group)
+                high = errors * np.float32(sides[i])
+                below, above = below + _magnitude(errors - high), above + _magnitude(high)
+                signed_below, signed_above = signed_below + (errors - high), signed_above + high
+            for index, part in enumerate((below, above, signed_below, signed_above)):
+                store(block, (index // 2, index % 2, group), part)
+        sums += block
+    return sums
 
 
 @kernel
-def _side_sums(above: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
-    """By class and side: all the weight, and the weight of the class's own samples."""
-    classes, samples = weights.shape
-    total, positive = np.zeros((classes, 2)), np.zeros((classes, 2))
-    lanes, zero = np.empty((4, 256), np.float32), np.float32(0)  # partial sums, which vectorise
-    for c in range(classes):
-        lanes[:] = 0
-        for start in range(0, samples, 256):
-            weight, side, label = weights[c, start : start + 256], above[start:], labels[start:]
-            for i in range(len(weight)):
-                own = weight[i] if label[i] == c else zero
-                lanes[0, i] += zero if side[i] else weight[i]
-                lanes[1, i] += weight[i] if side[i] else zero
-                lanes[2, i] += zero if side[i] else own
-                lanes[3, i] += own if side[i] else zero
-        total[c], positive[c] = lanes[:2].sum(axis=1), lanes[2:].sum(axis=1)
-    return total, positive
-
-
-@kernel
-def _reweight(above: Array, labels: Array, factors: Array, weights: Array) -> None:
-    for c in range(len(weights)):
-        wrong_below, wrong_above, own_below, own_above = (
-            factors[0, c, 0],
-            factors[0, c, 1],
-            factors[1, c, 0],
-            factors[1, c, 1],
-        )
-        for i in range(weights.shape[1]):
-            own, wrong = own_above if above[i] else own_below, wrong_above if above[i] else wrong_below
-            weights[c, i] = max(weights[c, i] * (own if labels[i] == c else wrong), TINY)
+def _update(
+    probabilities: Array, labels: Array, importance: Array, one_hot: Array, sides: Array, odds: Array, totals: Array
+) -> None:
+    for i in range(len(labels)):
+        total = filled(np.float32(0))
+        for group in range(0, probabilities.shape[1], LANES):
+            total += load(probabilities, (i, group)) * load(odds, (sides[i], group))
+        scale = np.float32(1) / summed(total)
+        for group in range(0, probabilities.shape[1], LANES):
+            new = load(probabilities, (i, group)) * load(odds, (sides[i], group)) * scale
+            store(probabilities, (i, group), where(new > 1e-20, new, 0))  # subnormal numbers are slow
+        totals[i] = max(importance[i] * (1 - probabilities[i, labels[i]]), 0)

@@ -8,14 +8,29 @@ from geoseg_ros.segmentation.settings import Settings
 
 
 @dataclass(frozen=True)
+class Boosting:
+    rounds: int
+    examples: int = 400_000  # at most
+    balance: float = 0.5  # 0 weighs all pixels alike, 1 all classes
+    rate: float = 1.0
+
+
+@dataclass(frozen=True)
 class Preset:
     settings: Settings = field(default_factory=Settings)
-    first_rounds: int = 1500  # of JointBoost
-    second_rounds: int = 500
-    balance: float = 0.5  # 0 weighs all samples alike, 1 all classes
+    first: Boosting = Boosting(4000)
+    second: Boosting = Boosting(2000, balance=0.45, rate=1.5)
     network_steps: int = 0  # if not 0, the first stage is our network
     augmentation: float = 0.3  # 1 for a model that must suit any camera
     vehicles: Sequence[Array] = ()  # cutouts to paste in, for the parking classes only
 
 
-PRESETS = {"realtime": Preset(), "accurate": Preset(Settings(detail=4), second_rounds=150, network_steps=6000)}
+PRESETS = {
+    "realtime": Preset(Settings(smoothing=3)),
+    "paper": Preset(
+        Settings(cell=1, grid_step=3, sizes=(10, 50, 200)),
+        Boosting(5000, 1_200_000),
+        Boosting(1000, 1_200_000, 0.65, 2.0),
+    ),
+    "accurate": Preset(Settings(detail=4), second=Boosting(150, 250_000), network_steps=6000),
+}

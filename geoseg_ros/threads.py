@@ -1,0 +1,36 @@
+"""Sharing work between threads. Kernels release the GIL and start no threads of their own."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from multiprocessing.pool import ThreadPool
+from typing import TypeVar
+
+from tqdm import tqdm
+
+MOST_WORKERS = 8  # which bounds memory
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_pool = cache(ThreadPoolExecutor)
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """`work` may not itself use several threads."""
+    return list(_pool(threads).map(work, items) if threads > 1 else map(work, items))
+
+
+def in_spans(work: Callable[[int, int], object], count: int, threads: int) -> None:
+    """Calls `work(first, last)` on one span of `range(count)` for each thread."""
+    each(lambda part: work(count * part // threads, count * (part + 1) // threads), range(threads), threads)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def with_progress(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+    """Long work on up to `MOST_WORKERS` cores, behind a progress bar. Ctrl-C does not wait for it."""
+    with ThreadPool(min(cores(), MOST_WORKERS)) as pool:
+        return list(tqdm(pool.imap(work, items), title, len(items), leave=False, disable=None))
