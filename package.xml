@@ -13,6 +13,7 @@
 
   <!-- numba, ONNX Runtime and the other Python libraries come from pip (setup.py):
        Ubuntu's are missing or too old, and listing them would make rosdep fail. -->
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

@@ -35,13 +35,14 @@ setup(
     ],
     extras_require={
         "network": ["huggingface_hub", "onnx", "safetensors", "torch>=2.4"],
-        "test": ["pytest"],
+        "superpixels": ["scikit-image>=0.19"],
+        "test": ["pytest", "scikit-image>=0.19"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "geoseg = geoseg_ros.cli:main",
-            *(f"{node} = geoseg_ros.nodes.{node}:main" for node in NODES),
+            *(f"{node} = geoseg_ros.nodes.start:{node}" for node in NODES),
         ]
     },
 )

@@ -1,12 +1,14 @@
-"""Times the stages on one core, on simulated frames, beside the yardstick (OpenCV's SGBM at 320x240)."""
+"""Every speed figure: the stages, the live nodes and the commands, beside the yardstick (OpenCV's SGBM at 320x240)."""
 
 import argparse
-import platform
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import commands
 import cv2
 import numpy as np
 
@@ -16,70 +18,135 @@ from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
+from geoseg_ros.pictures import pictures_in, read_picture
 from geoseg_ros.replay.chain import Chain
 from geoseg_ros.segmentation.frame import Frame
+from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.network import Network
-from geoseg_ros.segmentation.segmenter import context
 from geoseg_ros.simulation.drive import Conditions, Drive
 
-WARM_UP = 10  # frames that are not timed
+WARM_UP = 3  # frames that are not timed
+Timed = Iterator[tuple[str, Sequence[float]]]  # names, each with its milliseconds
 
 
-def milliseconds(work: Callable[[Any], object], inputs: Sequence[Any]) -> tuple[float, float]:
-    """The median and the 99th percentile."""
+def milliseconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[float]:
     times = []
     for each in inputs:
         start = time.perf_counter()
         work(each)
         times.append(1000 * (time.perf_counter() - start))
-    return float(np.median(times[WARM_UP:])), float(np.percentile(times[WARM_UP:], 99))
+    return times[WARM_UP:]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, help="an ONNX network to time too")
-    peer = parser.parse_args().peer
-    cv2.setNumThreads(1)
-    drive = Drive.random(300, Conditions(seed=77))
-    times, camera = drive.frame_times[:310], drive.camera
-    shots = [drive.shot(time) for time in times]
-    frames = [Frame(shot.image, shot.depth, camera) for shot in shots]
-    poses = [drive.reckoned(time) for time in times]
-    noise = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8)
-    matcher = cv2.StereoSGBM_create(0, 64, 5)
-    yardstick = milliseconds(lambda right: matcher.compute(noise, right), [np.roll(noise, -8, axis=1)] * 100)[0]
+def yardstick() -> float:
+    noise, matcher = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8), cv2.StereoSGBM_create(0, 64, 5)
+    return float(np.median(milliseconds(partial(matcher.compute, noise), [np.roll(noise, -8, axis=1)] * 200)))
 
-    print(f"{platform.machine()}, one core; the yardstick takes {yardstick:.1f} ms\n")
-    print("| work | median, ms | 99th percentile, ms | yardsticks |\n|---|---|---|---|")
 
-    def row(name: str, work: Callable[[Any], object], inputs: Sequence[Any]) -> None:
-        median, slow = milliseconds(work, inputs)
-        print(f"| {name} | {median:.1f} | {slow:.1f} | {median / yardstick:.2f} |")
+def whole(segmenter: Segmenter, frames: Iterable[Frame]) -> list[float]:
+    return milliseconds(lambda frame: segmenter(frame.image, frame.depth, frame.camera), frames)
 
-    parking = Segmenter.load("parking")
-    row("`parking` with depth", lambda f: parking(f.image, f.depth, camera), frames)
-    row("- its first stage", parking.first_stage, frames)
-    unaries = [(frame, parking.first_stage(frame), parking.settings) for frame in frames]
-    row("- its neighborhoods and votes", lambda given: context(*given), unaries)
-    large = [cv2.resize(frame.image, (1280, 960)) for frame in frames[:100]]
-    row("`parking`, a 1280x960 image in and out", parking, large)
-    for name in ("camvid-accurate", "camvid-realtime"):
-        row(f"`{name}`", Segmenter.load(name), [frame.image for frame in frames])
-    tracker = ParkingTracker(ParkingSettings())
-    views = [(View(shot.labels, shot.depth, camera), pose) for shot, pose in zip(shots, poses)]
-    row("the parking stage", lambda given: tracker.update(*given), views)
 
+def by_stage(segmenter: Segmenter, frames: Sequence[Frame]) -> Timed:
+    times = defaultdict(list)
+
+    def stage(name: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = work(*arguments)
+        times[f"- {name}"].append(1000 * (time.perf_counter() - start))
+        return result
+
+    for frame in frames:
+        unary = stage("first stage", segmenter.first_stage, frame)
+        neighborhoods = stage("neighborhoods", Neighborhoods, frame, segmenter.settings)
+        scores = stage("second stage", segmenter.second_stage, stage("votes", neighborhoods.votes, unary))
+        stage("smoothing and borders", segmenter.labelled, frame, unary, neighborhoods, scores)
+    yield from ((name, each[WARM_UP:]) for name, each in times.items())
+
+
+def segmentation(frames: list[Frame], pictures: list[Frame], peer: Path | None) -> Timed:
+    yield "`camvid-realtime`", whole(realtime := Segmenter.load("camvid-realtime"), pictures)
+    yield from by_stage(realtime, pictures)
+    yield "`camvid-accurate`", whole(Segmenter.load("camvid-accurate"), pictures)
+    yield "`camvid-paper`, per pixel, 2 threads", whole(Segmenter.load("camvid-paper", threads=2), pictures[::10])
+    if peer:
+        yield f"the peer, {peer.name}", milliseconds(Network(peer.read_bytes()), pictures)
+    yield "`parking` with depth", whole(parking := Segmenter.load("parking"), frames)
+    yield from by_stage(parking, frames)
+    large = [frame.resized((960, 1280)) for frame in frames[::5]]
+    yield "`parking`, 1280x960 in and out", whole(parking, large)
+    yield "the same with no downscaling", whole(Segmenter.load("parking", pixels=0), large)
+    yield "the same with 2 threads", whole(Segmenter.load("parking", threads=2, pixels=0), large)
+
+
+def parking_stage(views: list[View], poses: list[Pose], kilometres: float) -> Timed:
+    """The street is laid end to end. Only frames that the stage does not skip count: those 15 cm apart."""
+    tracker, origin, laps = ParkingTracker(ParkingSettings()), Pose(), []
+    moving = [i for i in range(1, len(poses)) if poses[i].distance(poses[i - 1]) > 0.15]
+    for _ in range(round(1000 * kilometres / sum(map(Pose.distance, poses, poses[1:])))):
+        laps.append(milliseconds(lambda given: tracker.update(*given), [(views[i], origin @ poses[i]) for i in moving]))
+        origin = origin @ poses[-1]
+    yield "the parking stage", laps[0]
+    yield f"the same after {kilometres:g} km", laps[-1]
+
+
+def raw_chain(drive: Drive) -> Timed:
     raw = Drive(drive.street, Conditions(seed=77, mount="fisheye", rate=30), [(100, 9, 0)])
-    rectify, chain = Rectifier(raw.lens, kerb_view(raw.lens)), Chain(parking, motion_stereo=True)
-    tracker = ParkingTracker(ParkingSettings())
+    rectify, tracker = Rectifier(raw.lens, kerb_view(raw.lens)), ParkingTracker(ParkingSettings())
+    chain = Chain(Segmenter.load("parking"), motion_stereo=True)
 
     def all_stages(given: tuple[Any, Pose]) -> None:
         tracker.update(chain(rectify(given[0]), None, rectify.camera, given[1])[0], given[1])
 
     fisheye = [(raw.shot(time).image, raw.reckoned(time)) for time in raw.frame_times[:150]]
-    row("a decoded raw 1280x800 frame to slots", all_stages, fisheye)
-    if peer:
-        row(peer.name, Network(peer.read_bytes()), frames)
+    yield "a decoded raw 1280x800 frame to slots", milliseconds(all_stages, fisheye)
+
+
+def stages(arguments: argparse.Namespace) -> Timed:
+    drive = Drive.random(300, Conditions(seed=77))
+    shots, poses = zip(*((drive.shot(time), drive.reckoned(time)) for time in drive.frame_times[:310]))
+    frames = [Frame(shot.image, shot.depth, drive.camera) for shot in shots]
+    images = map(read_picture, pictures_in(arguments.pictures)) if arguments.pictures else (f.image for f in frames)
+    yield from segmentation(frames, [Frame(image).resized((240, 320)) for image in images], arguments.peer)
+    yield from parking_stage([View(s.labels, s.depth, drive.camera) for s in shots], list(poses), arguments.km)
+    yield from raw_chain(drive)
+
+
+def live_nodes(minutes: float, notes: list[str]) -> Timed:
+    import live  # needs ROS
+
+    figures = live.measure(minutes)
+    yield "live at 30 Hz, last input to counts", figures.pop("latencies")
+    notes.append(f"Live for {minutes:g} minutes, with segmentation_node's figures before parking_node's: {figures}")
+
+
+def print_table(head: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    for row in (head, ["---"] * len(head)):
+        print(f"| {' | '.join(map(str, row))} |")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["stages", "live", "commands"], help="one part; all take about 20 minutes")
+    parser.add_argument("--pictures", type=Path, help="a folder to time the CamVid models on; default: simulated ones")
+    parser.add_argument("--peer", type=Path, help="an ONNX network to time too")
+    parser.add_argument("--km", type=float, default=100, help="for the parking stage")
+    parser.add_argument("--minutes", type=float, default=10, help="for the live nodes")
+    arguments, notes = parser.parse_args(), list[str]()
+    cv2.setNumThreads(1)
+    print(f"The yardstick takes {(unit := yardstick()):.2f} ms.\n")
+    parts = {"stages": stages(arguments), "live": live_nodes(arguments.minutes, notes)}
+    timed = (row for name, part in parts.items() if arguments.only in (None, name) for row in part)
+    spreads = ((name, np.median(times), np.percentile(times, 99)) for name, times in timed)
+    print_table(
+        ("work", "median, ms", "99th percentile, ms", "median, yardsticks"),
+        ((name, f"{median:.2f}", f"{slow:.2f}", f"{median / unit:.2f}") for name, median, slow in spreads),
+    )
+    print("", *notes, "", sep="\n")
+    if arguments.only in (None, "commands"):
+        print_table(next(rows := commands.rows()), rows)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 /**:
   ros__parameters:
     model: parking          # a model file, or the name of a shipped model
-    threads: 1
+    threads: 1              # of the segmentation
+    slot_log: ""            # a file to which parking_node appends each finished slot
 
     # The optical frame's pose in base_frame. Leave both out to read it from /tf_static.
     # camera_position: [2.0, -1.0, 1.0]                     # x, y, z in metres
@@ -20,9 +21,11 @@
     side: auto              # auto, left or right
     vehicle_width: 1.9      # ours; the distances below start at its flank
     section_width: 0.2
+    bay_angle: 0.0          # 0 is parallel parking, 90 perpendicular bays
+
+    # These may change while parking_node runs:
     clearance: 2.0          # a free section has at least this much road
     lane_reach: 3.6         # wider road is a space only next to a parked vehicle
     reach: 4.5              # borders and vehicles count up to here
     space_length: 6.0
-    bay_angle: 0.0          # 0 is parallel parking, 90 perpendicular bays
     bay_width: 2.5

@@ -12,11 +12,12 @@ from geoseg_ros.geometry.camera import Quaternion, Vector
 from geoseg_ros.parking.settings import ParkingSettings
 
 ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")
+DEEPEST = 6  # levels of namespaces
 
 
 class Config(ParkingSettings):
     model: str = Field("parking", description="a model file, or the name of a shipped model")
-    threads: int = Field(1, ge=1, le=64, description="threads of the model's first-stage network")
+    threads: int = Field(1, ge=1, le=64, description="threads of the segmentation")
     camera_position: Vector | None = Field(None, description="x, y, z in the base frame; unset uses /tf_static")
     camera_orientation: Quaternion | None = Field(None, description="x, y, z, w of the optical frame")
     base_frame: str = Field("base_link", description="the vehicle's frame, whose origin is on the ground")
@@ -27,6 +28,7 @@ class Config(ParkingSettings):
     )
     max_stamp_offset: float = Field(0.015, ge=0, le=0.5, description="seconds between an image and its depth")
     bit_depth: int = Field(16, ge=8, le=16, description="the bits in use in a 16-bit image")
+    slot_log: str = Field("", description="a file to which parking_node appends each finished slot as a line of JSON")
 
     @model_validator(mode="after")
     def _whole_mount(self) -> "Config":
@@ -39,21 +41,34 @@ class Config(ParkingSettings):
         return validated(cls, {k: v for k, v in parameters.items() if not str(k).startswith(ROS_OWN)}, source)
 
     @classmethod
-    def load(cls, path: Path | None, **overrides: Any) -> "Config":
-        """From a parameter file, whatever node names it uses, with the overrides that are not None."""
-        parameters: dict[str, Any] = {}
-        if path is not None:
-            if not (sections := list(_parameter_sections(read_yaml(path)))):
-                raise InputError(f"{path} has no `ros__parameters` section under `/**` or a node's name")
-            for key, value in (item for section in sections for item in section.items()):
-                if parameters.setdefault(key, value) != value:
-                    raise InputError(f"{path} gives `{key}` two values: {parameters[key]} and {value}")
-        return cls.of(parameters | {k: v for k, v in overrides.items() if v is not None}, path or "settings")
+    def load(cls, path: Path | None, namespace: str = "", **overrides: Any) -> "Config":
+        """From a parameter file, with the overrides that are not None."""
+        given = {key: value for key, value in overrides.items() if value is not None}
+        return cls.of((read_parameters(path, namespace) if path else {}) | given, path or "settings")
+
+    def depth_from_motion(self, raw: bool, sideways: bool = True) -> bool:
+        return self.depth_source == "motion" or (self.depth_source == "auto" and raw and sideways)
 
 
-def _parameter_sections(tree: Any) -> Iterator[dict[str, Any]]:
-    for key, branch in tree.items() if isinstance(tree, dict) else ():
+def read_parameters(path: Path, namespace: str = "") -> dict[str, Any]:
+    """All of a file's sections as one, whatever nodes they name. A `namespace` leaves out those of the others."""
+    if not (sections := list(_sections(read_yaml(path)))):
+        raise InputError(f"{path} has no `ros__parameters` section under `/**` or a node's name")
+    if own := namespace.strip("/"):
+        sections = [(name, each) for name, each in sections if name.rpartition("/")[0] in ("", "*", "**", own)]
+        if not sections:
+            raise InputError(f"{path} has no section for the namespace /{own}")
+    parameters: dict[str, Any] = {}
+    for key, value in (item for _, section in sections for item in section.items()):
+        if parameters.setdefault(key, value) != value:
+            raise InputError(f"{path} gives `{key}` two values: {parameters[key]} and {value}")
+    return parameters
+
+
+def _sections(tree: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with the name that it stands under, such as `left/**`."""
+    for key, branch in tree.items() if isinstance(tree, dict) and name.count("/") < DEEPEST else ():
         if key == "ros__parameters" and isinstance(branch, dict):
-            yield branch
+            yield name.strip("/"), branch
         else:
-            yield from _parameter_sections(branch)
+            yield from _sections(branch, f"{name}/{str(key).strip('/')}")

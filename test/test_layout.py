@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import geoseg_ros
+from geoseg_ros.files import shipped
 
 ROOT = Path(geoseg_ros.__file__).parent
 MODULES = sorted(ROOT.rglob("*.py"))
@@ -33,6 +34,13 @@ def test_only_the_nodes_import_rclpy():
     assert users == {"nodes"}
 
 
+def test_the_launch_files_need_none_of_the_nodes_libraries():
+    """`ros2 launch` runs on the system's Python, outside the nodes' environment."""
+    files = [*shipped("launch").glob("*.py"), ROOT / "launching.py"]
+    packages = {name.split(".")[0] for path in files for name in imports(path) - {"geoseg_ros.launching"}}
+    assert packages - sys.stdlib_module_names == {"ament_index_python", "launch", "launch_ros"}
+
+
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_point_one_way(package):
     names = {name for path in (ROOT / package).glob("*.py") for name in imports(path) if name.startswith("geoseg_ros.")}
@@ -50,9 +58,8 @@ def names_used(code):
 def test_no_kernel_can_go_stale(path):
     """numba's cache notices edits to a kernel's own file only."""
     ours = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
-    foreign = {
-        a.name for n in ours if n.module.startswith("geoseg_ros") and n.module != "geoseg_ros.classes" for a in n.names
-    }
+    safe = ("geoseg_ros.classes", "geoseg_ros.vectors")
+    foreign = {a.name for n in ours if n.module.startswith("geoseg_ros") and n.module not in safe for a in n.names}
     module = importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
     kernels = [value.py_func for value in vars(module).values() if hasattr(value, "py_func")]
     for function in (kernel for kernel in kernels if kernel.__module__ == module.__name__):

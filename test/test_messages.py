@@ -13,7 +13,7 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import SECOND, fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
-from geoseg_ros.messages.odometry import PoseQueue, to_pose
+from geoseg_ros.messages.odometry import Course, PoseQueue, to_pose
 from geoseg_ros.messages.pairing import Pairer
 from geoseg_ros.messages.recording import build
 
@@ -207,5 +207,5 @@ def test_a_frame_waits_for_poses_on_both_sides():
 
 def test_time_going_back_restarts_but_a_stray_stamp_does_not():
     queue = PoseQueue()
-    stamps = [9000, 9020, 0, 9040, 10**9, 9060, 9080, 1000, 1020, 1040, 1060]
-    assert [stamp for stamp in stamps if queue.add_pose(stamp * MS, Pose())] == [1040]
+    stamps = [9000, 9020, 0, 9040, 10**9, 9060, 12_000, 9080, 9100, 9120, 1000, 1020, 1040, 1060]
+    assert [stamp for stamp in stamps if queue.add_pose(stamp * MS, Pose()) is Course.RESTARTS] == [1040]

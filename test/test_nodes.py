@@ -123,7 +123,9 @@ def test_a_megapixel_camera_with_a_bad_frame_and_calibration_sent_once(listener,
     listener.listen(DiagnosticArray, "/diagnostics")
 
     def send(frame, **changes):
-        picture = fields.image(fields.header(frame * SECOND // 10, "optical"), np.zeros((*shape, 3), np.uint8), "rgb8")
+        picture = fields.image(
+            fields.header(frame * SECOND // 10, "optical"), np.full((*shape, 3), 9, np.uint8), "rgb8"
+        )
         camera.publish(filled(Image(), picture | changes))
 
     def diagnosed(text):
@@ -137,6 +139,7 @@ def test_a_megapixel_camera_with_a_bad_frame_and_calibration_sent_once(listener,
             listener.last.pop("left/segmentation/labels", None)
             send(frame)
             listener.until(lambda: "left/segmentation/labels" in listener.last, seconds=10)
+        listener.until(lambda: diagnosed("nearly black"))
         assert listener.last["left/segmentation/camera_info"].p[0] == pytest.approx(drive.camera.fx)
 
 

@@ -5,9 +5,23 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
+from geoseg_ros import environment
 from geoseg_ros.errors import InputError
 
-COMMANDS = ("replay", "check", "segment", "train", "evaluate", "frames", "simulate", "trial", "play", "demo", "compile")
+COMMANDS = (
+    "replay",
+    "check",
+    "segment",
+    "train",
+    "evaluate",
+    "frames",
+    "simulate",
+    "trial",
+    "play",
+    "demo",
+    "plan",
+    "compile",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,16 +33,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    environment.prepare()
     try:
         arguments.run(arguments)
     except (InputError, OSError) as error:
         print(f"geoseg: error: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
+        extra = "superpixels" if error.name == "skimage" else "network"
         cure = (
             "source ROS 2, or run `make setup`"
             if error.name == "rclpy"
-            else "pip install the package's [network] extra"
+            else f"pip install the package's [{extra}] extra"
         )
         print(f"geoseg: error: this command needs {error.name}: {cure}", file=sys.stderr)
         return 1

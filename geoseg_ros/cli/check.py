@@ -1,4 +1,4 @@
-"""Say whether a recording is usable, and whether the mount fits the ground that it shows."""
+"""Say whether a recording is usable: its topics, rates, stamps, calibration and mount."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from geoseg_ros.cli.options import add_bag_options, bag_options
 from geoseg_ros.errors import InputError
 
-FRAMES = 600  # that are looked at
+FRAMES = 600  # that go through the stages
 DEGREES, METRES = 2.0, 0.15  # by which the ground may disagree with the mount: streets are cambered
 
 
@@ -17,18 +17,45 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from geoseg_ros.pictures import write_picture
+    from numpy import median
+
+    from geoseg_ros.replay.bag import Bag
+    from geoseg_ros.replay.inputs import topics_of
+    from geoseg_ros.replay.survey import Survey
+
+    bag, (config, asked) = Bag(arguments.bag), bag_options(arguments)
+    survey = Survey(bag, topics := topics_of(bag, config, asked), config)
+    print(*survey.streams.values(), sep="\n")
+    if topics.depth and survey.streams[topics.depth].stamps:
+        print(f"depth is stamped {median(survey.depth_offsets()):+.3f} s from its picture")
+    findings = list(survey.findings())
+    for problem, cure, fatal in findings:
+        print(f"{'problem' if fatal else 'warning'}: {problem}\n  cure: {cure}")
+    if fatal_ones := [finding for finding in findings if finding.fatal]:
+        raise InputError(f"the bag is not usable: {fatal_ones[0].problem}; {fatal_ones[0].cure}")
+    _check_frames(arguments)
+
+
+def _check_frames(arguments: Namespace) -> None:
+    from geoseg_ros.files import claim
+    from geoseg_ros.messages.frames import DARK
+    from geoseg_ros.pictures import SUFFIXES, write_picture
     from geoseg_ros.replay.ground_check import GroundCheck
     from geoseg_ros.replay.run import Replay
 
     replay, ground = Replay(arguments.bag, *bag_options(arguments)), GroundCheck()
-    if replay.topics.labels:
+    camera, (rows, columns) = replay.inputs.camera, replay.inputs.calibration.shape
+    print(f"{replay.inputs}\ncalibrated for {columns}x{rows} pixels; the view looks to the {camera.side}"
+          f"{'' if camera.looks_sideways else ' only in part, since it runs along the street'}")  # fmt: skip
+    if replay.inputs.topics.labels:
         raise InputError("the check needs an image topic, not --labels-topic")
-    print(replay.description)
-    replay.run(ground, FRAMES)
+    replay.run(ground, stop=lambda: replay.frames >= FRAMES)
+    if replay.problems[DARK] > replay.frames / 2:
+        raise InputError(DARK)
     for problem, times in replay.problems.most_common(5):
         print(f"warning: {problem} ({times}x in {replay.frames} frames)")
     if arguments.grid:
+        claim(arguments.grid, lambda path: path.suffix.lower() in SUFFIXES)
         write_picture(arguments.grid, ground.picture())
     given, measured = ground.configured, ground.measured
     print(f"the mount gives the view:  {given}")

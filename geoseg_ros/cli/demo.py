@@ -29,9 +29,10 @@ def run(arguments: Namespace) -> None:
         free, parked = count_live(Bag(folder / "bag"), mount)
         replay, truth = Replay(folder / "bag", Config(), Topics()), Truth.load(folder / "truth.json")
         replay.run()
-        write_report(replay, replay.score(truth), True, arguments.output / "report.html")
+        trip = replay.trips[-1]
+        write_report(replay, trip, trip.score(truth), True, arguments.output / "report.html")
 
     print(f"\nSimulated drive, {drive.street.length:.0f} m   nodes  replay   truth")
-    print(f"free spaces            {free:8}{replay.tracker.free_count:8}{truth.free_count:8}")
-    print(f"parked vehicles        {parked:8}{replay.tracker.parked_count:8}{truth.parked_count:8}")
+    print(f"free spaces            {free:8}{trip.tracker.free_count:8}{truth.free_count:8}")
+    print(f"parked vehicles        {parked:8}{trip.tracker.parked_count:8}{truth.parked_count:8}")
     print(f"\nreport: {arguments.output / 'report.html'}")

@@ -22,8 +22,10 @@ ROLES = {
 
 def add_bag_options(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, help="a ROS parameter file, as for the nodes")
+    parser.add_argument("--namespace", default="", help="whose sections to read, if that file has several cameras'")
     parser.add_argument("--model", help="a model file or name (default: parking)")
     parser.add_argument("--side", choices=["left", "right"], help="default: where the camera looks")
+    parser.add_argument("--depth-source", choices=["auto", "topic", "motion", "none"], help="default: auto")
     group = parser.add_argument_group("topics (found in the bag unless given)")
     for role, meaning in ROLES.items():
         group.add_argument(f"--{role}-topic", metavar="TOPIC", help=meaning)
@@ -33,7 +35,8 @@ def bag_options(arguments: Namespace) -> tuple["Config", "Topics"]:
     from geoseg_ros.config import Config
     from geoseg_ros.replay.topics import Topics
 
-    config = Config.load(arguments.config, model=arguments.model, side=arguments.side)
+    overrides = {name: getattr(arguments, name) for name in ("model", "side", "depth_source")}
+    config = Config.load(arguments.config, arguments.namespace, **overrides)
     return config, Topics(**{role: getattr(arguments, f"{role}_topic") for role in ROLES})
 
 

@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--wait", metavar="SECONDS", type=within(float, 0, 3600), default=60.0, help="at most, for the nodes"
     )
     parser.add_argument("--loop", action="store_true")
+    parser.add_argument("--skip-outputs", action="store_true", help="leave out what our nodes published into the bag")
 
 
 def run(arguments: Namespace) -> None:
@@ -22,7 +23,7 @@ def run(arguments: Namespace) -> None:
 
     bag = Bag(arguments.bag)
     with ros_session([]):
-        player = Player(bag)
+        player = Player(bag, arguments.skip_outputs)
         player.wait_for_nodes(arguments.wait)
         player.play(arguments.rate)
         while arguments.loop:

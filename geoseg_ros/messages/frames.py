@@ -15,6 +15,8 @@ from geoseg_ros.parking.view import View
 from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.segmentation.segmenter import Segmenter
 
+DARK = "the picture is nearly black, so nothing is labelled: check the exposure, or set bit_depth for 10 or 12-bit data"
+
 
 def parking_segmenter(config: Config) -> Segmenter:
     segmenter = Segmenter.load(config.model, config.threads)
@@ -39,8 +41,16 @@ def at_stereo_size(image: Array, camera: Camera) -> tuple[Array, Camera]:
     return image if shape == frame.shape else frame.resized(shape).image, camera.resized(frame.shape, shape)
 
 
+def is_dark(image: Array) -> bool:
+    """Whether no more than a few hot pixels are brighter than white is when 12 bits are read as 16."""
+    probes = image[::7, ::7]
+    return bool(np.count_nonzero(probes > 16) < 0.002 * probes.size)
+
+
 def without_blanks(labels: Array, image: Array) -> Array:
     """Pure black areas, as masks and rectification leave them, are no picture: they and their rim get no label."""
+    if is_dark(image):
+        return np.full_like(labels, UNLABELLED)
     if image[::11, ::11].any(axis=2).all():
         return labels
     blank = cv2.erode(cv2.inRange(image, (0, 0, 0), (0, 0, 0)), np.ones((11, 11)))

@@ -8,6 +8,7 @@ from geoseg_ros.classes import PARKING_CLASSES, UNLABELLED
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message
 from geoseg_ros.pictures import decoded
+from geoseg_ros.segmentation.frame import LARGEST_SIDE
 from geoseg_ros.stereo.matching import depth_from_disparity
 
 # ROS names a Bayer pattern by its first row, OpenCV by its second.
@@ -29,6 +30,8 @@ def to_bgr(message: Message, bit_depth: int = 16) -> Array:
     if pixels.dtype.kind != "u":
         raise InputError(f"a picture cannot have the encoding `{encoding}`")
     if pixels.dtype == np.uint16:
+        if (brightest := int(pixels.max())) >> bit_depth:
+            raise InputError(f"a picture holds the value {brightest}, which needs a bit_depth over {bit_depth}")
         pixels = cv2.convertScaleAbs(pixels, alpha=255 / (2**bit_depth - 1))
     conversion = _ENCODINGS[encoding][2]
     try:
@@ -83,6 +86,8 @@ def _pixels(message: Message) -> tuple[Array, str]:
     rows, step, used = message.height, message.step, message.width * channels * stored.itemsize
     if message.encoding.startswith("nv") and len(data) > rows * step:
         rows += rows // 2  # the colour rows, which most drivers leave out of the height
+    if max(message.width, message.height) > LARGEST_SIDE:
+        raise InputError(f"a {message.width}x{message.height} image is over the limit of {LARGEST_SIDE} pixels a side")
     if not rows or not 0 < used <= step or len(data) < rows * step:
         size = f"{message.width}x{message.height} {message.encoding}"
         raise InputError(f"a {size} image with a step of {step} does not fit its {len(data)} bytes")
@@ -94,7 +99,7 @@ def _decompressed(data: Array, described: str) -> tuple[Array, str]:
     """`described` is like `rgb8; jpeg compressed bgr8`: the original encoding, then what was compressed."""
     pixels = decoded(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     if pixels is None:
-        raise InputError(f"a compressed image of format `{described}` cannot be decoded")
+        raise InputError(f"a compressed image of format `{described}` cannot be decoded, or is too large")
     original, _, compressed = described.partition(";")
     if pixels.ndim == 3:
         return pixels, "rgb8" if "rgb" in compressed else "bgr8"

@@ -4,18 +4,30 @@ import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import Generic, TypeVar
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose, wrapped
 from geoseg_ros.messages import SECOND, Message, stamp_of
-from geoseg_ros.messages.timeline import Step, Timeline
+from geoseg_ros.messages.timeline import BACK, Step, Timeline
 
 Item = TypeVar("Item")
 
 LONGEST_GAP = 0.55 * SECOND  # between two poses that are interpolated
 HISTORY = 5 * SECOND
 QUEUE = 64
+SLACK = 1.5  # metres that a pose may miss its prediction by, however soon it comes
+CREEP = 0.5  # metres a second, under which the odometry says that we stand
+BROKEN = "the odometry jumped by an unknown way: the counts are kept, and a new stretch starts"
+
+
+class Course(Enum):
+    """What a new pose means for the drive so far."""
+
+    GOES_ON = auto()
+    BREAKS = auto()  # we do not know how far we moved, so what we saw before cannot be joined to what we see next
+    RESTARTS = auto()  # time went back
 
 
 def to_pose(message: Message) -> Pose:
@@ -33,28 +45,28 @@ class PoseQueue(Generic[Item]):
         self.frame_id = "odom"
         self.stitch = Pose()  # takes the present odometry frame to ours
         self.unposed = 0  # items dropped for want of a pose
-        self._timeline = Timeline()
+        self._timeline = Timeline(ahead=BACK)
         self._stamps: list[int] = []
         self._poses: list[Pose] = []
         self._waiting: deque[tuple[int, Item]] = deque()
 
-    def add_odometry(self, message: Message) -> bool:
-        """True if time went back, which starts a fresh drive."""
+    def add_odometry(self, message: Message) -> Course:
         self.frame_id = message.header.frame_id or self.frame_id
         return self.add_pose(stamp_of(message), to_pose(message))
 
-    def add_pose(self, stamp: int, reported: Pose) -> bool:
-        step = self._timeline.step(stamp)
+    def add_pose(self, stamp: int, reported: Pose) -> Course:
+        step, course = self._timeline.step(stamp), Course.GOES_ON
+        if step is Step.SKIP:
+            return course
         if step is Step.RESTART:
-            self._stamps, self._poses, self.stitch = [], [], Pose()
-        if step is not Step.SKIP:
-            if self._poses and self._is_reset(stamp, self.stitch @ reported):
-                self.stitch = self._predicted(stamp) @ reported.inverse
-            old = bisect_left(self._stamps, stamp - HISTORY)
-            del self._stamps[:old], self._poses[:old]
-            self._stamps.append(stamp)
-            self._poses.append(self.stitch @ reported)
-        return step is Step.RESTART
+            course, self.stitch = Course.RESTARTS, Pose()
+        elif self._poses:
+            course = self._join(stamp, reported)
+        old = bisect_left(self._stamps, stamp - HISTORY) if course is Course.GOES_ON else len(self._stamps)
+        del self._stamps[:old], self._poses[:old]
+        self._stamps.append(stamp)
+        self._poses.append(self.stitch @ reported)
+        return course
 
     def add(self, stamp: int, item: Item) -> None:
         while self._waiting and (self._waiting[-1][0] > stamp or len(self._waiting) >= QUEUE):
@@ -75,14 +87,24 @@ class PoseQueue(Generic[Item]):
             else:
                 self.unposed += 1
 
+    def lead_over(self, stamp: int) -> float | None:
+        """The seconds by which the newest pose is later than `stamp`."""
+        return (self._stamps[-1] - stamp) / SECOND if self._stamps else None
+
     def _predicted(self, stamp: int) -> Pose:
         """Where the motion of the last third of a second leads."""
         stamps, poses = self._stamps, self._poses
         back = max(0, bisect_left(stamps, stamps[-1] - SECOND // 3) - 1)
         return poses[back].towards(poses[-1], (stamp - stamps[back]) / max(1, stamps[-1] - stamps[back]))
 
-    def _is_reset(self, stamp: int, pose: Pose) -> bool:
-        seconds, expected = (stamp - self._stamps[-1]) / SECOND, self._predicted(stamp)
+    def _join(self, stamp: int, reported: Pose) -> Course:
+        """Stitch over a jump. It breaks the course unless our motion just before tells where we are."""
+        pose, last, expected = self.stitch @ reported, self._poses[-1], self._predicted(stamp)
+        seconds, miss = (stamp - self._stamps[-1]) / SECOND, expected.distance(pose)
         speed_error = 5 * seconds if self._stamps[-1] - self._stamps[0] > SECOND // 4 else 70
-        jumped = expected.distance(pose) > 1.5 + speed_error * seconds
-        return jumped or abs(wrapped(pose.yaw - self._poses[-1].yaw)) > 0.3 + 2 * seconds
+        jumped = miss > SLACK + speed_error * seconds or abs(wrapped(pose.yaw - last.yaw)) > 0.3 + 2 * seconds
+        if jumped and expected.distance(last) < CREEP * seconds and Pose().distance(reported) > SLACK:
+            return Course.BREAKS  # odometry that froze has caught up
+        if jumped:
+            self.stitch = expected @ reported.inverse
+        return Course.BREAKS if seconds * SECOND > LONGEST_GAP and miss > SLACK + 2 * seconds else Course.GOES_ON

@@ -19,10 +19,10 @@ class Pair(NamedTuple):
 
 class Pairer:
     def __init__(self, max_offset: float) -> None:
-        self._tolerance = round(max_offset * SECOND)
+        self.max_offset = max_offset  # seconds
         self._pictures: deque[Message] = deque(maxlen=QUEUE)
         self._depths: deque[Message] = deque(maxlen=QUEUE)
-        self._timeline = Timeline()
+        self._timeline = Timeline(ahead=5 * SECOND)
         self._starved = False
         self.problem = ""  # why the last picture that should have had depth had none
 
@@ -44,7 +44,7 @@ class Pairer:
             stamp = stamp_of(self._pictures[0])
             offsets = [stamp_of(depth) - stamp for depth in self._depths]
             nearest = min(offsets, key=abs, default=None)
-            if nearest is not None and abs(nearest) <= self._tolerance:
+            if nearest is not None and abs(nearest) <= round(self.max_offset * SECOND):
                 for _ in range(offsets.index(nearest)):
                     self._depths.popleft()
                 self.problem = ""

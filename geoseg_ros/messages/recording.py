@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +56,13 @@ def _value(node: Nodetype, detail: Any, given: Any) -> Any:
 def write_bag(path: Path, entries: Iterable[Entry], storage: StoragePlugin = StoragePlugin.MCAP) -> None:
     if path.exists():
         raise InputError(f"{path} exists already; remove it, or choose another folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial.", dir=path.parent) as scratch:
+        _write(Path(scratch) / path.name, entries, storage)
+        (Path(scratch) / path.name).rename(path)
+
+
+def _write(path: Path, entries: Iterable[Entry], storage: StoragePlugin) -> None:
     writer, links = Writer(path, version=8, storage_plugin=storage), {}
     if storage == StoragePlugin.MCAP:
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from geoseg_ros.messages import SECOND
 
-BACK, AHEAD = 1 * SECOND, 5 * SECOND  # a larger step is a jump
+BACK = 1 * SECOND  # a larger step is a jump
 CONFIRMATIONS = 3  # stamps in a row that make a jump real, so that one stray stamp resets nothing
 
 
@@ -15,7 +15,9 @@ class Step(Enum):
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, ahead: int) -> None:
+        """A step of more than `ahead` is a jump too. Up to `BACK`, no stray stamp can look like time going back."""
+        self._ahead = ahead
         self.latest: int | None = None
         self._jumped: list[int] = []
 
@@ -23,7 +25,7 @@ class Timeline:
         latest = stamp - 1 if self.latest is None else self.latest
         if latest - BACK <= stamp <= latest:
             return Step.SKIP
-        if not latest < stamp <= latest + AHEAD:
+        if not latest < stamp <= latest + self._ahead:
             self._jumped = [
                 earlier for earlier in self._jumped if earlier < stamp and (earlier < latest) == (stamp < latest)
             ]

@@ -1,11 +1,11 @@
 """What the nodes share: parameters, a camera's calibration, pairing, and surviving bad messages."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -13,12 +13,13 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.messages import Message
+from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.fields import Fields
 from geoseg_ros.messages.pairing import Pair, Pairer
-from geoseg_ros.nodes.health import Health
-from geoseg_ros.nodes.runtime import filled, latched, message_type
+from geoseg_ros.nodes import parameters
+from geoseg_ros.nodes.health import LATENCY, Health
+from geoseg_ros.nodes.runtime import every, filled, latched, message_type
 
 QUEUE = 5  # frames; when a node falls behind, the oldest are dropped
 _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
@@ -27,9 +28,10 @@ _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 class CameraNode(Node):
     """A subclass loads and compiles its stage, then calls `listen`, and is given pairs in `on_pair`."""
 
-    def __init__(self, name: str, needs: tuple[str, ...]) -> None:
+    def __init__(self, name: str, needs: tuple[str, ...], live: tuple[str, ...]) -> None:
+        """`needs` are the inputs without which it does nothing, and `live` the parameters that may change."""
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.config = self._declare_config()
+        self.config = parameters.declare(self, live, self.reconfigure)
         self.health = Health(self, needs)
         self.calibration, self._pairer = Calibration(self.config), Pairer(self.config.max_stamp_offset)
         self._depth_topics: list[str] = []
@@ -37,9 +39,15 @@ class CameraNode(Node):
     def on_pair(self, pair: Pair) -> None:
         raise NotImplementedError
 
+    def reconfigure(self, config: Config) -> None:
+        self.config, self._pairer.max_offset = config, config.max_stamp_offset
+
+    def finish(self) -> None:
+        """Called once, before the process ends."""
+
     def listen(self, picture: str, info: str, depths: dict[str, Any]) -> None:
         self.subscribe(CameraInfo, info, self.calibration.add_info)
-        self._info_search = self.create_timer(0.25, lambda: self._look_for_latched(info))
+        self._info_search = every(self, 0.25, lambda: self._look_for_latched(info))
         if self.calibration.given_mount is None:
             if transforms := message_type("tf2_msgs/msg/TFMessage"):
                 self.subscribe(transforms, "/tf_static", self.calibration.add_transforms, latched(100))
@@ -78,15 +86,17 @@ class CameraNode(Node):
     def surviving(self, subject: str) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
-            self.health.problem(subject, str(error))
+        except Exception as error:  # even a fault of ours must not cost the drive's counts
+            self.health.totals["messages refused"] += 1
+            fault = f"a message was skipped, by a fault to report:\n{traceback.format_exc(-3)}"
+            self.health.problem(subject, str(error) if isinstance(error, InputError) else fault)
 
     @contextmanager
     def timed_frame(self) -> Iterator[None]:
         start = time.perf_counter()
         with self.surviving("frame"):
             yield
-            self.health.milliseconds.append(1000 * (time.perf_counter() - start))
+            self.health.readings[LATENCY].append(1000 * (time.perf_counter() - start))
 
     def _look_for_latched(self, info: str) -> None:
         """A CameraInfo that was sent once needs a subscription that other publishers would not match."""
@@ -98,6 +108,7 @@ class CameraNode(Node):
             self._info_search.cancel()
 
     def _add_picture(self, message: Message) -> None:
+        self.health.frames.add(stamp_of(message))
         self._pairer.add_picture(message)
         self._hand_over()
 
@@ -112,20 +123,6 @@ class CameraNode(Node):
             if expect_depth and pair.depth is None:
                 self.health.problem("depth", f"going on without depth: {self._pairer.problem}")
             self.on_pair(pair)
-
-    def _declare_config(self) -> Config:
-        given = {name: parameter.value for name, parameter in self.get_parameters_by_prefix("").items()}
-        config = Config.of({name: value for name, value in given.items() if value is not None}, "parameters")
-        for name, value in config:
-            about = ParameterDescriptor(
-                description=Config.model_fields[name].description, dynamic_typing=True, read_only=True
-            )
-            if name in given:
-                self.undeclare_parameter(name)
-            self.declare_parameter(
-                name, list(value) if isinstance(value, tuple) else value, about, ignore_override=True
-            )
-        return config
 
 
 class Output:

@@ -49,6 +49,12 @@ class SlotMarkers:
         return {"markers": gone + markers}
 
 
+def summary(head: Fields, text: str, vehicle: Pose) -> Fields:
+    """The counts, floating over our vehicle. RViz draws a space very wide, so words are joined by underscores."""
+    label = {"pose": fields.pose(vehicle, 4.0), "scale": {"z": 1.0}, "text": text.replace(", ", "\n").replace(" ", "_")}
+    return {"markers": [_marker(head, "counts", 0, Marker.TEXT_VIEW_FACING, (1.0,) * 4, **label)]}
+
+
 def section_markers(head: Fields, sections: Array, to_odom: Pose, width: float) -> Fields:
     """For each state, lines from our flank to the border."""
     markers, recent = [], sections[-DRAWN_SECTIONS:]

@@ -1,5 +1,7 @@
 """Parking classes and odometry in, counts and slots out."""
 
+from pathlib import Path
+
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
@@ -7,13 +9,16 @@ from std_msgs.msg import UInt32
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from geoseg_ros.config import Config
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import Message, fields, stamp_of
+from geoseg_ros.messages import SECOND, Message, fields, stamp_of
 from geoseg_ros.messages.frames import view_of
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes import drawing
 from geoseg_ros.nodes.posed_node import PosedNode
-from geoseg_ros.nodes.runtime import latched, run_node
+from geoseg_ros.nodes.runtime import every, latched
+from geoseg_ros.parking.settings import THRESHOLDS
+from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 
 DRAWING_PERIOD = 0.2  # seconds
@@ -22,42 +27,74 @@ DRAWN_SLOTS = 100
 
 class ParkingNode(PosedNode):
     def __init__(self) -> None:
-        super().__init__("parking_node", "segmentation/labels")
+        super().__init__("parking_node", "segmentation/labels", live=(*THRESHOLDS, "max_stamp_offset"))
         warm_up()
+        self._log = SlotLog(Path(self.config.slot_log).expanduser()) if self.config.slot_log else None
         self._stamp, self._pose = 0, Pose()
+        self._began = self._logged = 0  # the drive's first stamp, and how many of its slots are in the log
         self._slot_markers = drawing.SlotMarkers()
         self._free, self._parked = (
             self.output(UInt32, f"parking/{kind}_count", latched()) for kind in ("free", "parked")
         )
-        self._slots, self._sections = (self.output(MarkerArray, f"parking/{name}") for name in ("slots", "sections"))
-        self._free_poses, self._grid = (
-            self.output(PoseArray, "parking/free_poses"),
-            self.output(OccupancyGrid, "parking/grid"),
+        self._slots, self._sections, self._summary = (
+            self.output(MarkerArray, f"parking/{name}") for name in ("slots", "sections", "summary")
         )
-        self.reset()
+        self._free_poses = self.output(PoseArray, "parking/free_poses")
+        self._grid = self.output(OccupancyGrid, "parking/grid")
+        self._start_drive()
         self.create_service(Trigger, "parking/reset", self._on_reset)
-        self.create_timer(DRAWING_PERIOD, self._draw)
+        every(self, DRAWING_PERIOD, self._draw)
         self.listen("segmentation/labels", "segmentation/camera_info", {"segmentation/depth": Image})
         self.listen_to_odometry()
 
     def on_posed(self, pair: Pair, pose: Pose) -> None:
         self._tracker.update(view_of(pair, self.calibration), pose)
         self._stamp, self._pose = stamp_of(pair.picture), pose
-        self._publish_counts()
+        self._began = self._began or self._stamp
+        self._report()
+
+    def reconfigure(self, config: Config) -> None:
+        super().reconfigure(config)
+        self._tracker.retune(config)
+        self._report()
+
+    def interrupt(self) -> None:
+        self._tracker.interrupt()
+        self._report()
+
+    def reset(self) -> None:
+        self.interrupt()
+        self._start_drive()
+
+    def finish(self) -> None:
+        self.interrupt()
+        self.get_logger().info(f"the drive ends with {self._counts}")
+        if self._log:
+            self._log.close()
+
+    @property
+    def _counts(self) -> str:
+        return f"{self._tracker.free_count} free, {self._tracker.parked_count} parked"
 
     def _on_reset(self, _: Message, response: Message) -> Message:
-        response.success = True
-        response.message = f"was {self._tracker.free_count} free, {self._tracker.parked_count} parked"
+        response.success, response.message = True, f"was {self._counts}"
         self.reset()
         return response
 
-    def reset(self) -> None:
-        self._tracker = ParkingTracker(self.config)
-        self._publish_counts()
+    def _start_drive(self) -> None:
+        self._tracker, self._began, self._logged = ParkingTracker(self.config), 0, 0
+        self._report()
 
-    def _publish_counts(self) -> None:
-        self._free.send({"data": self._tracker.free_count})
-        self._parked.send({"data": self._tracker.parked_count})
+    def _report(self) -> None:
+        tracker = self._tracker
+        self._free.send({"data": tracker.free_count})
+        self._parked.send({"data": tracker.parked_count})
+        if self._log:
+            context = {"side": tracker.side, "drive": self._began / SECOND, "stamp": self._stamp / SECOND}
+            self._log.append(tracker.closed[self._logged :], frame_id=self.poses.frame_id, **context)
+            self._logged = len(tracker.closed)
+            if self._log.failure:
+                self.health.problem("slot_log", f"slots are missing from slot_log: {self._log.failure}")
 
     def _draw(self) -> None:
         tracker, head = self._tracker, fields.header(self._stamp, self.poses.frame_id)
@@ -71,11 +108,5 @@ class ParkingNode(PosedNode):
             self._sections.send(drawing.section_markers(head, tracker.sections, to_odom, self.config.section_width))
         if self._grid.is_read:
             self._grid.send(drawing.occupancy(head, tracker.grid, self._pose, to_odom))
-
-
-def main() -> int:
-    return run_node(ParkingNode)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+        if self._summary.is_read:
+            self._summary.send(drawing.summary(head, self._counts, to_odom @ self._pose))

@@ -9,7 +9,7 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.messages import SECOND
 from geoseg_ros.nodes.runtime import latched, message_type
 from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import COMPRESSED, IMAGE, INFO, ODOMETRY
+from geoseg_ros.replay.topics import COMPRESSED, IMAGE, INFO, ODOMETRY, OUR_OUTPUT
 
 OUR_NODES = ("rectify_node", "stereo_fusion_node", "segmentation_node", "parking_node")
 SETTLE = 1.0  # seconds for the nodes to find each other too, and for the last messages to leave
@@ -17,10 +17,12 @@ LONGEST_PAUSE = 1.0  # seconds behind schedule that are made up for by playing f
 
 
 class Player(Node):
-    def __init__(self, bag: Bag) -> None:
+    def __init__(self, bag: Bag, skip_outputs: bool = False) -> None:
         super().__init__("geoseg_play")
         self._bag, self._outlets = bag, {}
         for topic, kind in bag.topics.items():
+            if skip_outputs and OUR_OUTPUT.search(topic):
+                continue
             if known := message_type(kind):
                 once = topic.endswith("tf_static") or kind == INFO
                 self._outlets[topic] = self.create_publisher(known, topic, latched(100) if once else 100)

@@ -7,12 +7,11 @@ from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.images import to_bgr
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.camera_node import CameraNode
-from geoseg_ros.nodes.runtime import run_node
 
 
 class RectifyNode(CameraNode):
     def __init__(self) -> None:
-        super().__init__("rectify_node", needs=("camera/image_raw",))
+        super().__init__("rectify_node", needs=("camera/image_raw",), live=("bit_depth",))
         self._image, self._info = (
             self.output(Image, "rectified/image_rect"),
             self.output(CameraInfo, "rectified/camera_info"),
@@ -28,11 +27,3 @@ class RectifyNode(CameraNode):
             )
             self._info.send(fields.camera_info(head, rectify.camera, VIEW, rectify.rotation))
             self._image.send(fields.image(head, rectify(raw), "bgr8"))
-
-
-def main() -> int:
-    return run_node(RectifyNode)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -33,7 +33,7 @@ def keep_to_this_machine() -> None:
 @contextmanager
 def node_process(name: str, parameters: dict[str, Any], *remappings: str) -> Iterator["subprocess.Popen[bytes]"]:
     values = [f"{key}:={list(map(float, v)) if isinstance(v, tuple) else v}" for key, v in parameters.items()]
-    command = [sys.executable, "-m", f"geoseg_ros.nodes.{name}", "--ros-args"]
+    command = [sys.executable, "-m", "geoseg_ros.nodes.start", name, "--ros-args"]
     command += [word for rule in remappings for word in ("-r", rule)]
     with subprocess.Popen(command + [word for value in values for word in ("-p", value)]) as process:
         try:

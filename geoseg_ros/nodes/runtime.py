@@ -2,7 +2,6 @@
 
 import array
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -22,7 +21,6 @@ from geoseg_ros.files import shipped
 from geoseg_ros.messages import Message
 from geoseg_ros.messages.fields import Fields
 
-ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
@@ -49,24 +47,9 @@ def ros_session(arguments: list[str]) -> Iterator[None]:
         rclpy.shutdown()
 
 
-def _interrupt_once(*_: object) -> None:
-    """Under `ros2 launch`, Ctrl-C arrives twice."""
-    for number in ENDING_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
-def run_node(make: Callable[[], Node]) -> int:
-    cv2.setNumThreads(1)
-    for number in ENDING_SIGNALS:
-        signal.signal(number, _interrupt_once)
-    try:
-        with ros_session(sys.argv):
-            rclpy.spin(make())
-    except (InputError, OSError) as error:
-        print(f"{Path(sys.argv[0]).name}: error: {error}", file=sys.stderr)
-        return 1
-    return 0
+def every(node: Node, seconds: float, work: Callable[[], None]) -> Any:
+    """A timer on the steady clock, which runs whether or not `/clock` does."""
+    return node.create_timer(seconds, work, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def message_type(kind: str) -> Any:

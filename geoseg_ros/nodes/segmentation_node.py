@@ -6,11 +6,10 @@ from stereo_msgs.msg import DisparityImage
 
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.messages.frames import depth_of, parking_segmenter, without_blanks
+from geoseg_ros.messages.frames import DARK, depth_of, is_dark, parking_segmenter, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_millimetres
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.camera_node import CameraNode
-from geoseg_ros.nodes.runtime import run_node
 from geoseg_ros.pictures import overlay
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.segmenter import Segmentation, at_working_size
@@ -26,7 +25,7 @@ POINT_FIELDS = [
 
 class SegmentationNode(CameraNode):
     def __init__(self) -> None:
-        super().__init__("segmentation_node", needs=("camera/image_rect",))
+        super().__init__("segmentation_node", needs=("camera/image_rect",), live=("bit_depth", "max_stamp_offset"))
         self._segmenter = parking_segmenter(self.config)
         self._segmenter.warm_up()
         self._labels, self._depth, self._confidence, self._overlay = (
@@ -48,6 +47,8 @@ class SegmentationNode(CameraNode):
             frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
             labels, confidence = self._segmenter.segment(frame)
             self._publish(pair, shape, frame, Segmentation(without_blanks(labels, frame.image), confidence))
+            if is_dark(frame.image):
+                self.health.problem("exposure", DARK)
 
     def _publish(self, pair: Pair, shape: tuple[int, int], frame: Frame, result: Segmentation) -> None:
         head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)
@@ -56,6 +57,7 @@ class SegmentationNode(CameraNode):
         depth = np.zeros(frame.shape, np.uint16) if frame.depth is None else to_millimetres(frame.depth)
         self._depth.send(fields.image(head, depth, "16UC1"))
         self._labels.send(fields.image(head, result.labels, "mono8"))
+        self.health.readings["depth coverage (%)"].append(100 * np.count_nonzero(depth) / depth.size)
         if self._confidence.is_read:
             self._confidence.send(fields.image(head, (255 * result.confidence + 0.5).astype(np.uint8), "mono8"))
         if self._overlay.is_read:
@@ -74,11 +76,3 @@ class SegmentationNode(CameraNode):
         raw[..., 12:15], raw[..., 16] = overlay(frame.image, result.labels), result.labels
         layout = {"height": rows, "width": columns, "fields": POINT_FIELDS, "point_step": 20, "row_step": 20 * columns}
         return {"header": head, **layout, "data": raw.ravel()}
-
-
-def main() -> int:
-    return run_node(SegmentationNode)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

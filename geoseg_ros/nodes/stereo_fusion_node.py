@@ -11,13 +11,12 @@ from geoseg_ros.messages.frames import at_stereo_size
 from geoseg_ros.messages.images import to_bgr
 from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.posed_node import PosedNode
-from geoseg_ros.nodes.runtime import run_node
 from geoseg_ros.stereo.fusion import BASELINES, StereoFusion, warm_up
 
 
 class StereoFusionNode(PosedNode):
     def __init__(self) -> None:
-        super().__init__("stereo_fusion_node", "camera/image_rect")
+        super().__init__("stereo_fusion_node", "camera/image_rect", live=("bit_depth",))
         warm_up()
         self.reset()
         self._disparity = self.output(DisparityImage, "camera/disparity")
@@ -26,6 +25,8 @@ class StereoFusionNode(PosedNode):
 
     def reset(self) -> None:
         self._fusion = StereoFusion()
+
+    interrupt = reset
 
     def on_posed(self, pair: Pair, pose: Pose) -> None:
         image = to_bgr(pair.picture, self.config.bit_depth)
@@ -39,11 +40,3 @@ class StereoFusionNode(PosedNode):
             return self._fusion(image, camera, pose)
         self.health.problem("heading", "the camera looks along the street: set depth_source to motion, or to none")
         return np.full(image.shape[:2], np.nan)
-
-
-def main() -> int:
-    return run_node(StereoFusionNode)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

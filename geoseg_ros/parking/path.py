@@ -23,7 +23,7 @@ class Path:
     """
 
     def __init__(self, start: Pose, backwards: bool, flank: float, settings: ParkingSettings) -> None:
-        self._flank, self._layout, self._width = flank, settings.layout, settings.section_width
+        self._flank, self.layout, self._width = flank, settings.layout, settings.section_width
         self._step = -self._width if backwards else self._width
         self._front = start @ Pose(-math.copysign(LEAD_IN, self._step))
         self._driven = self._unread(np.array([self._front]))
@@ -67,7 +67,7 @@ class Path:
         self._driven = self.sections[: len(self._driven)]
         live = self.sections[max(0, self.final - self.first) :]
         if len(near := np.flatnonzero(np.hypot(live["x"] - pose.x, live["y"] - pose.y) < FURTHEST)):
-            sections.read(live[near[0] : near[-1] + 1], grid, self._layout)
+            sections.read(live[near[0] : near[-1] + 1], grid, self.layout)
 
     def _extend(self, pose: Pose) -> None:
         front, distance = self._front, self._front.distance(pose)
@@ -83,4 +83,4 @@ class Path:
         self._front, self.first = poses[-1], self.first + forgotten
 
     def _unread(self, poses: Array) -> Array:
-        return sections.unread_sections(poses, self._flank, self._layout)
+        return sections.unread_sections(poses, self._flank, self.layout)

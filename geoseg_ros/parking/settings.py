@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+THRESHOLDS = ("clearance", "space_length", "lane_reach", "reach", "bay_width")  # may change during a drive
+
 
 class Layout(NamedTuple):
     """The settings as the kernels need them. Lengths run along our path, distances out from our flank."""

@@ -1,6 +1,6 @@
 """Parked vehicles and free stretches, as users get them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,20 @@ class Slot(NamedTuple):
     def kind(self) -> str:
         return "free" if self.free else "parked"
 
+    def entry(self) -> dict[str, Any]:
+        """As files hold it."""
+        sizes = {"length": self.length} | ({"depth": self.depth, "capacity": self.capacity} if self.free else {})
+        fields = {"id": self.id, **self.pose._asdict(), **sizes, "confidence": self.confidence}
+        return {key: round(value, 3) for key, value in fields.items()}
+
     def corners(self) -> Array:
         """Rows of x and y, anticlockwise."""
         signs = ((1, 1), (-1, 1), (-1, -1), (1, -1))
         return np.array([(self.pose @ Pose(x * self.length / 2, y * self.depth / 2))[:2] for x, y in signs])
 
-    def overlaps(self, other: "Slot") -> bool:
-        return self.free == other.free and self.pose.distance(other.pose) < 0.4 * (self.length + other.length)
+    def overlaps(self, other: "Slot", share: float = 0.8) -> bool:
+        """Whether they are of one kind, and nearer than `share` of the distance at which they would touch."""
+        return self.free == other.free and self.pose.distance(other.pose) < share * (self.length + other.length) / 2
 
 
 def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:

@@ -70,11 +70,27 @@ class ParkingTracker:
         self.path.read(self.grid, pose)
         self._find_slots(self.path)
 
-    def _new_path(self, camera: Camera, pose: Pose) -> Path:
-        backwards = self.path is not None and (self._pose.inverse @ pose).x < 0
+    def retune(self, settings: ParkingSettings) -> None:
+        """Take new `THRESHOLDS`. The open slots follow at once, and the closed ones stay."""
+        self.settings, self._layout = settings, settings.layout
+        if self.path:
+            self.path.layout = self._layout
+            self.path.read(self.grid, self._pose)
+            self._find_slots(self.path)
+
+    def interrupt(self) -> None:
+        """Keep the counts, but join nothing that was seen so far to what comes next."""
+        self._close_all()
+        self.path, self.grid, self._pace = None, EvidenceGrid(), PaceDetector()
+
+    def _close_all(self) -> None:
         for slot in self.open:
             self._close(slot)
         self.open, self._spans, self._open_from, self._from_other_paths = [], {}, 0, self.closed[-20:]
+
+    def _new_path(self, camera: Camera, pose: Pose) -> Path:
+        backwards = self.path is not None and (self._pose.inverse @ pose).x < 0
+        self._close_all()
         self.side = camera.side if self.settings.side == "auto" else self.settings.side
         return Path(pose, backwards, self.settings.vehicle_width / (2 if self.side == "left" else -2), self.settings)
 
@@ -89,8 +105,10 @@ class ParkingTracker:
         for span in sorted([*vehicles, *find_stretches(window, first, vehicles, self._layout, width)]):
             numbered = span._replace(start=origin + span.start, stop=origin + span.stop)
             slot = slot_of(span, window, self._layout, self._id_for(numbered, earlier))
-            if any(map(slot.overlaps, self._from_other_paths + self.closed[-1:] + self.open[-1:])):
-                continue  # seen before: from another path, or from around a tight corner
+            if any(slot.overlaps(other, 1.0 if slot.free else 0.8) for other in self._from_other_paths):
+                continue  # seen before, and no ground may count as free twice
+            if any(map(slot.overlaps, self.closed[-1:] + self.open[-1:])):
+                continue  # seen from around a tight corner
             if not self.open and min(origin + span.settled, numbered.stop + LONGEST_STRETCH / width) < final:
                 self._close(slot)
                 self._open_from = numbered.stop

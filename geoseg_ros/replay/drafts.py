@@ -49,7 +49,7 @@ class Varied:
 
 def export_drafts(replay: Replay, count: int, folder: Path) -> int:
     """Also writes `drafts.zip`, the labels in the "Segmentation mask 1.1" form that CVAT imports."""
-    if replay.topics.labels:
+    if replay.inputs.topics.labels:
         raise InputError("drafts come from a model and an image topic, not from --labels-topic")
     writer, varied = FolderWriter(folder, PARKING_CLASSES), Varied(count)
     replay.run(varied)

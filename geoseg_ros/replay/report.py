@@ -2,25 +2,27 @@
 
 import base64
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from jinja2 import Environment, PackageLoader
+from scipy.spatial import KDTree
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.files import write_text
+from geoseg_ros.files import written_whole
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.sections import State
 from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.journal import Journal
-from geoseg_ros.replay.run import Replay
+from geoseg_ros.replay.run import Replay, Trip
 from geoseg_ros.replay.truth import Score
 
 
-def write_report(replay: Replay, scores: dict[str, Score], simulated: bool, path: Path) -> None:
-    journal, track = replay.journal, replay.journal.track
+def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:
+    (tracker, journal), track = trip, trip.journal.track
     false = {slot.id for score in scores.values() for slot in score.false_slots}
     missed = [
         Slot(
@@ -29,17 +31,19 @@ def write_report(replay: Replay, scores: dict[str, Score], simulated: bool, path
         for kind, score in scores.items()
         for place in score.missed
     ]
-    verdicts = [(slot, "missed") for slot in missed] + [(s, "false" * (s.id in false)) for s in replay.tracker.slots]
+    verdicts = [(slot, "missed") for slot in missed] + [(s, "false" * (s.id in false)) for s in tracker.slots]
     cards = [
-        {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())} | _photograph(slot, journal, track)
+        {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())}
         for slot, verdict in sorted(verdicts, key=lambda card: not card[1])
     ]
     (left, bottom), (right, top) = track.min(axis=0) - 20, track.max(axis=0) + 20
     page = (
         Environment(loader=PackageLoader(__package__, "."), autoescape=True)
         .get_template("report.html")
-        .render(
+        .stream(
             replay=replay,
+            tracker=tracker,
+            photograph=partial(_photograph, journal, KDTree(track)),
             simulated=simulated,
             scores={kind: score.summary() for kind, score in scores.items()},
             cards=cards,
@@ -51,7 +55,8 @@ def write_report(replay: Replay, scores: dict[str, Score], simulated: bool, path
             timings={stage: _percentiles(counts) for stage, counts in replay.timings.items()},
         )
     )
-    write_text(path, page)
+    with written_whole(path) as scratch:
+        page.dump(str(scratch), "utf-8", "replace")  # picture by picture, so that memory stays flat
 
 
 def _points(rows: Array) -> str:
@@ -69,10 +74,10 @@ def _percentiles(counts: Counter[float]) -> list[float]:
     return np.percentile(list(counts.elements()), [50, 99]).tolist()
 
 
-def _photograph(slot: Slot, journal: Journal, track: Array) -> dict[str, Any]:
+def _photograph(journal: Journal, track: KDTree, slot: Slot) -> dict[str, Any]:
     """The snapshot that shows the slot nearest and most centrally, with its outline drawn in."""
     best, best_cost = None, np.inf
-    for index in np.flatnonzero(np.hypot(*(track - slot.pose[:2]).T) < 25):
+    for index in sorted(track.query_ball_point(slot.pose[:2], 25)):
         snapshot = journal.snapshots[index]
         projection = snapshot.camera.projection @ snapshot.pose.inverse.matrix
         u, v, z = projection @ [slot.pose.x, slot.pose.y, 0, 1]

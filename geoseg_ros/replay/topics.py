@@ -11,7 +11,10 @@ IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 DISPARITY, INFO = "stereo_msgs/msg/DisparityImage", "sensor_msgs/msg/CameraInfo"
 ODOMETRY, FIX, TRANSFORMS = "nav_msgs/msg/Odometry", "sensor_msgs/msg/NavSatFix", "tf2_msgs/msg/TFMessage"
 
-OUR_OUTPUT = re.compile(r"/(segmentation/(labels|depth|camera_info|confidence|overlay)|rectified/\w+)(/\w+)?$")
+OUR_OUTPUT = re.compile(
+    r"/(segmentation/(labels|depth|camera_info|confidence|overlay|points)|rectified/\w+"
+    r"|parking/(\w+_count|slots|sections|summary|free_poses|grid))(/\w+)?$"
+)
 RECTIFIED = re.compile(r"(?<![a-z])rect")  # by name: such topics often still carry distortion coefficients
 NOT_A_PICTURE = re.compile(r"depth|disparity|label|mask|confidence", re.IGNORECASE)
 
@@ -65,7 +68,7 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = T
         preferences = (RECTIFIED.search, lambda t: bag.topics[t] == IMAGE, lambda t: "color" in t)
         image = pick("image", (IMAGE, COMPRESSED), lambda t: not NOT_A_PICTURE.search(t), *preferences, must=1)
     if not (picture := labels or image or ""):
-        raise InputError("the bag has no camera image: no Image or CompressedImage topic")
+        raise InputError("the bag has no camera image: record an Image or CompressedImage topic")
     own_frame, beside = frame(picture), picture.rpartition("/")[0]
     if OUR_OUTPUT.search(picture):  # our outputs belong together
         own = {role: f"{beside}/{name}" for role, name in (("info", "camera_info"), ("depth", "depth"))}
@@ -73,10 +76,12 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = T
 
     info = pick("info", (INFO,), lambda t: frame(t) == own_frame, nearest_name)
     if need_info and not info:
-        raise InputError("the bag has no calibration: no CameraInfo topic")
+        raise InputError(
+            "the bag has no calibration: record the CameraInfo topic, or set `calibration` for a raw camera"
+        )
     odom = pick("odom", (ODOMETRY,), lambda t: t.lstrip("/") == "odom")
     if not odom:
-        raise InputError("the bag has no odometry: no nav_msgs/Odometry topic")
+        raise InputError("the bag has no odometry: record a nav_msgs/Odometry topic")
 
     def is_own_depth(topic: str) -> bool:
         return (bag.topics[topic] == DISPARITY or "depth" in topic.lower()) and frame(topic) in (own_frame, "")

@@ -7,7 +7,7 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.messages import SECOND
-from geoseg_ros.messages.odometry import PoseQueue
+from geoseg_ros.messages.odometry import Course, PoseQueue
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.chain import Chain
@@ -28,7 +28,8 @@ def track_drive(drive: Drive, config: Config, segmenter: Segmenter | None = None
     queue: PoseQueue[float] = PoseQueue()
     frames = list(drive.frame_times[::-1])
     for now, pose in zip(drive.times, drive.odometry):
-        queue.add_pose(round(now * SECOND), Pose(*pose))
+        if queue.add_pose(round(now * SECOND), Pose(*pose)) is Course.BREAKS:
+            tracker.interrupt()
         while frames and frames[-1] <= now:
             queue.add(round(frames[-1] * SECOND), frames.pop())
         for time, there in queue.posed():

@@ -1,12 +1,15 @@
 """A truth file, and how slots score against it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
-from scipy.optimize import linear_sum_assignment
+from scipy.sparse import hstack, identity
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.files import read_json, validated
@@ -100,33 +103,48 @@ def score(slots: list[Slot], truth: Truth, track: Array, side: Side, space_lengt
 
 def _match(slots: list[Slot], places: list[Place], track: Array, space_length: float, free: bool) -> Score:
     """A vehicle is matched once. A free place takes every slot that lies within it, up to its capacity."""
-    centres, spots = (
-        np.reshape([s.pose[:2] for s in slots], (-1, 1, 2)),
-        np.reshape([(p.x, p.y) for p in places], (-1, 2)),
-    )
-    distances = np.linalg.norm(centres - spots, axis=2)
-    if free and places:
-        lengths = np.array([place.length or 0 for place in places])
-        distances -= np.maximum(lengths - np.reshape([slot.length for slot in slots], (-1, 1)), 0) / 2
-        pairs = list(enumerate(distances.argmin(axis=1)))
-    else:
-        pairs = list(zip(*linear_sum_assignment(np.where(distances < TOLERANCE, distances, 1e6))))
     taken: dict[int, list[Slot]] = {}
-    for i, j in pairs:
-        if distances[i, j] < TOLERANCE:
-            taken.setdefault(j, []).append(slots[i])
+    for i, j in (_containing if free else _assigned)(slots, places) if slots and places else ():
+        taken.setdefault(j, []).append(slots[i])
+    passed = KDTree(track).query(_spots(places))[0] <= PASSED
 
-    result, right = Score(false=sum(max(slot.capacity, 1) for slot in slots)), set()
+    result, right = Score(), set()
     for j, place in enumerate(places):
         own = taken.get(j, [])
-        if not own and np.hypot(*(track - spots[j]).T).min(initial=np.inf) > PASSED:
+        if not own and not passed[j]:
             continue
         true = (place.capacity or max(1, int((place.length or 0) / space_length))) if free else 1
         claimed = sum(max(slot.capacity, 1) for slot in own)
-        result += Score(true, min(true, claimed), -min(true, claimed), missed=[place] * (claimed < true))
+        result.true, result.found = result.true + true, result.found + min(true, claimed)
+        result.missed += [place] * (claimed < true)
         if claimed <= true:
             right |= {slot.id for slot in own}
         if own and place.length:
             result.length_errors.append(sum(slot.length for slot in own) - place.length)
+    result.false = sum(max(slot.capacity, 1) for slot in slots) - result.found
     result.false_slots = [slot for slot in slots if slot.id not in right]
     return result
+
+
+def _spots(places: list[Place]) -> Array:
+    return np.reshape([(place.x, place.y) for place in places], (-1, 2))
+
+
+def _containing(slots: list[Slot], places: list[Place]) -> Iterator[tuple[int, int]]:
+    """Each slot with the place that it lies in best."""
+    spots, lengths = _spots(places), np.array([place.length or 0 for place in places])
+    nearby = KDTree(spots).query_ball_point([slot.pose[:2] for slot in slots], TOLERANCE + lengths.max() / 2)
+    for i, (slot, near) in enumerate(zip(slots, nearby)):
+        distances = np.hypot(*(spots[near] - slot.pose[:2]).T) - np.maximum(lengths[near] - slot.length, 0) / 2
+        if distances.min(initial=np.inf) < TOLERANCE:
+            yield i, near[distances.argmin()]
+
+
+def _assigned(slots: list[Slot], places: list[Place]) -> Iterator[tuple[int, int]]:
+    """As many pairs as can be, and then the nearest. Each slot also has a costly stand-in for no place."""
+    near = KDTree([slot.pose[:2] for slot in slots]).sparse_distance_matrix(
+        KDTree(_spots(places)), TOLERANCE, output_type="coo_matrix"
+    )
+    near.data += 1  # a zero would be no edge
+    pairs = min_weight_full_bipartite_matching(hstack([near, 1000 * identity(len(slots))], "csr"))
+    return ((i, j) for i, j in zip(*pairs) if j < len(places))

@@ -10,7 +10,7 @@ import numpy as np
 
 from geoseg_ros.classes import PARKING_CLASSES
 from geoseg_ros.errors import InputError
-from geoseg_ros.files import write_text
+from geoseg_ros.files import claim, read_json, write_text
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import SECOND, fields
 from geoseg_ros.messages.recording import Entry, write_bag
@@ -23,6 +23,7 @@ FRAME = "camera_optical"
 
 
 def export_bag(drive: Drive, folder: Path) -> None:
+    claim(folder / "truth.json", lambda path: read_json(path).get("simulated") and not (folder / "bag").exists())
     write_bag(folder / "bag", entries(drive))
     write_text(folder / "truth.json", json.dumps(drive.truth(), indent=1) + "\n")
 

@@ -1,0 +1,51 @@
+"""Check a configuration, and print as JSON what the launch files would start with it."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from geoseg_ros.cli.options import add_bag_options, bag_options
+from geoseg_ros.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bag", metavar="BAG", type=Path, nargs="?", help="find the topics in this bag")
+    parser.add_argument("--raw", action="store_true", help="without a bag: the camera's images are raw")
+    add_bag_options(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from geoseg_ros.config import ROS_OWN, read_parameters
+    from geoseg_ros.messages.calibration import Calibration
+    from geoseg_ros.messages.frames import parking_segmenter
+
+    config, _ = bag_options(arguments)
+    parking_segmenter(config), Calibration(config)  # a node that refused these would only be started again and again
+    in_file = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
+    parameters = config.model_dump(exclude_none=True) | {k: v for k, v in in_file.items() if k.startswith(ROS_OWN)}
+    plan = {"raw": arguments.raw, "from_motion": config.depth_from_motion(arguments.raw), "topics": {}}
+    print(json.dumps({"parameters": parameters} | (_of_bag(arguments) if arguments.bag else plan)))
+
+
+def _of_bag(arguments: Namespace) -> dict[str, Any]:
+    from geoseg_ros.replay.bag import Bag
+    from geoseg_ros.replay.inputs import Inputs
+    from geoseg_ros.replay.topics import COMPRESSED, DISPARITY
+
+    inputs = Inputs(bag := Bag(arguments.bag), *bag_options(arguments))
+    chosen = inputs.topics
+    if bag.topics[chosen.picture] == COMPRESSED and not chosen.picture.endswith("/compressed"):
+        raise InputError(f"the nodes hear a CompressedImage only on a topic that ends in /compressed: {chosen.picture}")
+    topics = {
+        "image_raw" if inputs.is_raw else "image": chosen.picture,
+        "camera_info": chosen.info,
+        "disparity" if bag.topics.get(chosen.depth or "") == DISPARITY else "depth": chosen.depth,
+        "odom": chosen.odom,
+    }
+    return {
+        "raw": inputs.is_raw,
+        "from_motion": inputs.from_motion,
+        "topics": {role: "/" + topic.lstrip("/") for role, topic in topics.items() if topic},
+        "fixed_frame": bag.first(chosen.odom or "").header.frame_id,
+    }

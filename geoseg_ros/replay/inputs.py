@@ -1,0 +1,39 @@
+"""What a bag gives the stages: its topics, its camera, and where depth comes from."""
+
+from dataclasses import replace
+
+from geoseg_ros.config import Config
+from geoseg_ros.errors import InputError
+from geoseg_ros.messages.calibration import Calibration
+from geoseg_ros.replay.bag import Bag
+from geoseg_ros.replay.topics import RECTIFIED, TRANSFORMS, Topics, choose
+
+
+def topics_of(bag: Bag, config: Config, asked: Topics) -> Topics:
+    return choose(bag, asked, config.depth_source in ("auto", "topic"), not config.calibration)
+
+
+class Inputs:
+    """The calibration is read ahead of the images, since a bag may hold it once and late."""
+
+    def __init__(self, bag: Bag, config: Config, asked: Topics) -> None:
+        topics, calibration = topics_of(bag, config, asked), Calibration(config)
+        static = [t for t, kind in bag.topics.items() if kind == TRANSFORMS and t.endswith("tf_static")]
+        for record in bag.records(static if calibration.given_mount is None else []):
+            calibration.add_transforms(record.message())
+        if topics.info:
+            calibration.add_info(bag.first(topics.info))
+
+        self.is_raw = not topics.labels and not RECTIFIED.search(topics.picture) and calibration.distorts
+        if self.is_raw:
+            self.camera = calibration.rectifier(calibration.shape, bag.first(topics.picture).header.frame_id).camera
+            topics = replace(topics, depth=None)  # a depth image of the raw view does not line up with the rectified
+        else:
+            self.camera = calibration.camera(calibration.shape)
+        if config.depth_source == "topic" and not topics.depth:
+            raise InputError("depth_source is `topic`, but the bag has no disparity or depth for a rectified image")
+        self.topics, self.calibration = topics, calibration
+        self.from_motion = not topics.labels and config.depth_from_motion(self.is_raw, self.camera.looks_sideways)
+
+    def __str__(self) -> str:
+        return f"{self.topics}{'; the image is raw' * self.is_raw}{'; depth from motion' * self.from_motion}"
