@@ -14,7 +14,8 @@ from geoseg_ros.files import write_text
 from geoseg_ros.segmentation.model import Model
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
-from geoseg_ros.training.fit import fit_first_stage, fit_second_stage
+from geoseg_ros.threads import with_progress
+from geoseg_ros.training.fit import fit, fit_first_stage, fit_second_stage, with_mirrored
 from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.presets import PRESETS
 from geoseg_ros.training.scoring import labeller, scores
@@ -60,13 +61,14 @@ class Experiment:
     def __init__(self, path: Path, features: str = "texture") -> None:
         folder, self._preset = LabelledFolder(path), replace(CELLS, settings=CELLS.settings.but(features=features))
         train, self.test = (_stereo_if_any(list(folder.samples(split))) for split in ("train", "test"))
-        self._classes, (self._first, self._unseen) = folder.classes, fit_first_stage(train, self._preset)
+        self._classes, self._train = folder.classes, with_mirrored(train)
+        self._first = fit_first_stage(self._train, self._preset)
         self._second: dict[Settings, Stumps] = {}
 
     def __call__(self, changes: dict[str, Any] | None) -> str:
         settings = self._preset.settings.but(**changes or {})
         if (key := settings.but(smoothing=1)) not in self._second:
-            self._second[key] = fit_second_stage(self._unseen, replace(self._preset, settings=key))
+            self._second[key] = fit_second_stage(self._train, self._first, replace(self._preset, settings=key))
         segmenter = Segmenter(Model(self._classes, settings, self._first, self._second[key]))
         return _measures(segmenter, self.test, first_stage_only=changes is None)
 
@@ -89,10 +91,21 @@ def table_2(data: Path, camvid: Experiment) -> Iterator[Sequence[str]]:
     columns = []
     for name in SETS:
         experiment = camvid if name == "camvid" else Experiment(data / name)
-        columns.append([experiment(changes) for changes, _ in TABLE_2.values()])
+        columns.append(with_progress(experiment, [changes for changes, _ in TABLE_2.values()], name))
     for (row, (_, theirs)), ours in zip(TABLE_2.items(), zip(*columns)):
         yield row, *map(_beside, ours, theirs.split(", "))
-    yield "`camvid-paper`, per pixel", _measures(Segmenter.load("camvid-paper"), camvid.test), "", ""
+    yield "global geodesic, per pixel", *with_progress(per_pixel, [data / name for name in SETS], "per pixel")
+
+
+def per_pixel(path: Path) -> str:
+    """The `paper` preset. On CamVid that is the shipped model."""
+    folder = LabelledFolder(path)
+    model = (
+        Model.load("camvid-paper")
+        if path.name == "camvid"
+        else fit(list(folder.samples("train")), folder.classes, PAPER)
+    )
+    return _measures(Segmenter(model), list(folder.samples("test")))
 
 
 def table_4(data: Path) -> Iterator[Sequence[str]]:
@@ -106,7 +119,8 @@ def table_4(data: Path) -> Iterator[Sequence[str]]:
 def figure_9(camvid: Experiment) -> Iterator[Sequence[str]]:
     yield "sizes", *(f"gamma {gamma}" for gamma in GAMMAS)
     for sizes, theirs in FIGURE_9.items():
-        ours = (camvid({"sizes": sizes, "gamma": gamma, "rays": 0, "smoothing": 1}) for gamma in GAMMAS)
+        changes = [{"sizes": sizes, "gamma": gamma, "rays": 0, "smoothing": 1} for gamma in GAMMAS]
+        ours = with_progress(camvid, changes, "figure 9")
         yield ", ".join(map(str, sizes)), *map(_beside, ours, theirs)
 
 

@@ -17,6 +17,7 @@ from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Classifier, Stumps
 from geoseg_ros.training.examples import Examples, binned, thresholds_for
 from geoseg_ros.training.jointboost import fit_stumps
+from geoseg_ros.training.presets import Boosting
 
 CAMERA = Camera(40, 40, 24, 16, (1, 0, 1.2), aimed(-1.5, 0.3))
 WALSH = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, -1, 1], [1, -1, 1, -1]])
@@ -156,7 +157,7 @@ def test_jointboost_shares_stumps_between_classes(first):
     labels = (first + 2 * (values[0] > 0) + (values[1] > 0)).astype(np.uint8)
     thresholds = thresholds_for(values)
     examples = Examples(binned(values, thresholds), thresholds, labels, np.ones(4000, np.float32), first + 4)
-    stumps = fit_stumps(examples, 60, rng)
+    stumps = fit_stumps(examples, Boosting(60), 0)
     assert (Classifier(stumps)(values).argmax(axis=0) == labels).mean() > 0.97
     shared = [steps[steps != 0] for steps in stumps.steps if np.count_nonzero(steps) > 1]
     assert shared

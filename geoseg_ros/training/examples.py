@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.arrays import Array, keep_freed_memory, kernel
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.errors import InputError
+from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.threads import with_progress
 from geoseg_ros.training.folder import Sample
 from geoseg_ros.training.presets import Boosting
@@ -17,8 +18,8 @@ PROBES = 20_000  # examples whose values place the thresholds
 MOST_VALUES = 320_000_000  # features x examples, which bounds memory
 SAMPLING_GRID = 5  # pixels between the examples of a picture
 
-# A sample's index and some of its pixels' rows and columns in, features x pixels out.
-Describe = Callable[[int, Array, Array], Array]
+# A frame and some of its pixels' rows and columns in, features x pixels out.
+Describe = Callable[[Frame, Array, Array], Array]
 
 
 class Examples(NamedTuple):
@@ -28,17 +29,11 @@ class Examples(NamedTuple):
     importance: Array
     classes: int
 
-    def among(self, chosen: Array) -> "Examples":
-        bins, labels, importance = (
-            each.compress(chosen, axis=-1) for each in (self.bins, self.labels, self.importance)
-        )
-        return self._replace(bins=bins, labels=labels, importance=importance)
-
 
 def gather_examples(
     samples: Sequence[Sample], describe: Describe, features: int, boosting: Boosting, seed: int, beliefs: bool = False
-) -> tuple[Examples, Array]:
-    """Examples from a grid of pixels, and the sample that each came from.
+) -> Examples:
+    """Examples from a grid of pixels.
 
     If there are too many, the common classes are thinned most, and weighted up again. With `beliefs`,
     the features start with class probabilities, which decide where a label allows several classes.
@@ -56,10 +51,11 @@ def gather_examples(
         chance = chances[sample.classes[top::SAMPLING_GRID, left::SAMPLING_GRID]]
         rows, columns = rng.permutation(np.argwhere(rng.random(chance.shape) < chance)).T
         ys, xs = top + SAMPLING_GRID * rows, left + SAMPLING_GRID * columns
-        values = describe(index, ys, xs)
+        values = describe(sample.frame, ys, xs)
         answers = sample.meanings[sample.labels[ys, xs]] * (values[:classes].T + 1e-6 if beliefs else 1)
         return values, answers.argmax(axis=1).astype(np.uint8), chance[rows, columns]
 
+    keep_freed_memory()
     values, labels, drawn = zip(*with_progress(examples_of, range(len(samples)), "features"))
     thresholds = thresholds_for(np.hstack([each[:, : 1 + PROBES // len(values)] for each in values]))
     bins: Array = np.hstack(
@@ -67,8 +63,7 @@ def gather_examples(
     )
     label, stands_for = np.concatenate(labels), 1 / np.concatenate(drawn)
     importance = stands_for * np.bincount(label, stands_for)[label] ** -boosting.balance
-    sources = np.repeat(np.arange(len(samples)), [len(each) for each in labels])
-    return Examples(bins, thresholds, label, importance.astype(np.float32), classes), sources
+    return Examples(bins, thresholds, label, importance.astype(np.float32), classes)
 
 
 def _chances(counts: Array, wanted: int) -> Array:

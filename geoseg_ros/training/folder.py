@@ -51,11 +51,12 @@ class Sample:
         return replace(self, frame=Frame(cv2.flip(image, 1), depth, camera), labels=cv2.flip(self.labels, 1))
 
 
-def folds_of(samples: Sequence[Sample], count: int) -> Array:
-    """Each sample's fold. Neighbours by name, often frames of one video, stay together."""
+def held_out(samples: Sequence[Sample], every: int) -> tuple[list[Sample], list[Sample]]:
+    """The rest, and one sample in `every`. Neighbours by name, often frames of one video, stay together."""
     names = sorted({sample.name for sample in samples})
-    run = min(4, max(1, len(names) // (3 * count)))
-    return np.searchsorted(names, [sample.name for sample in samples]) // run % count
+    run = min(8, max(1, len(names) // (3 * every)))
+    held = {name for index, name in enumerate(names) if index // run % every == 1}
+    return [s for s in samples if s.name not in held], [s for s in samples if s.name in held]
 
 
 class _ClassFile(BaseModel):

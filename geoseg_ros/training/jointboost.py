@@ -7,12 +7,12 @@ far its present probability is from right. Arrays are examples x classes, padded
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from tqdm import trange
 
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.segmentation.stumps import Stumps
 from geoseg_ros.training.examples import THRESHOLDS, Examples
+from geoseg_ros.training.presets import Boosting
 from geoseg_ros.vectors import LANES, aligned, filled, load, store, summed, vectors_for, where
 
 FEATURE_SHARE = 0.3  # of the features are tried in each round
@@ -27,8 +27,8 @@ class _State(NamedTuple):
     one_hot: Array  # a row for each label
 
 
-def fit_stumps(examples: Examples, rounds: int, rng: Generator, rate: float = 1.0) -> Stumps:
-    """`rate` lengthens each step, which suits few rounds."""
+def fit_stumps(examples: Examples, boosting: Boosting, seed: int) -> Stumps:
+    rounds, rng = boosting.rounds, np.random.default_rng(seed)
     bins, thresholds, labels, importance, classes = examples
     one_hot = np.eye(classes, vectors_for(classes) * LANES, dtype=np.float32)
     probabilities = aligned(len(labels) * vectors_for(classes), np.float32(0)).reshape(len(labels), -1)
@@ -43,7 +43,7 @@ def fit_stumps(examples: Examples, rounds: int, rng: Generator, rate: float = 1.
         stump, sharing = _best_shared_stump(_tallies(bins, tried, drawn, weights, labels[drawn], classes, THRESHOLDS))
         features[index], cuts[index] = tried[stump // THRESHOLDS], stump % THRESHOLDS
         sides = (bins[features[index]] > cuts[index]).view(np.uint8)
-        responses[index] = rate * _responses(_side_sums(*state, sides)[..., :classes], sharing)
+        responses[index] = boosting.rate * _responses(_side_sums(*state, sides)[..., :classes], sharing)
         odds[:, :classes] = np.exp(responses[index])
         _update(*state, sides, odds, totals)
     below, above = responses.swapaxes(0, 1)

@@ -12,14 +12,14 @@ class Boosting:
     rounds: int
     examples: int = 400_000  # at most
     balance: float = 0.5  # 0 weighs all pixels alike, 1 all classes
-    rate: float = 1.0
+    rate: float = 1.0  # the share of each step that is taken
 
 
 @dataclass(frozen=True)
 class Preset:
     settings: Settings = field(default_factory=Settings)
     first: Boosting = Boosting(4000)
-    second: Boosting = Boosting(2000, balance=0.45, rate=1.5)
+    second: Boosting = Boosting(2000, balance=0.45)
     network_steps: int = 0  # if not 0, the first stage is our network
     augmentation: float = 0.3  # 1 for a model that must suit any camera
     vehicles: Sequence[Array] = ()  # cutouts to paste in, for the parking classes only
@@ -30,7 +30,7 @@ PRESETS = {
     "paper": Preset(
         Settings(cell=1, grid_step=3, sizes=(10, 50, 200)),
         Boosting(5000, 1_200_000),
-        Boosting(1000, 1_200_000, 0.65, 2.0),
+        Boosting(1000, 1_200_000, 0.65, 0.7),
     ),
     "accurate": Preset(Settings(detail=4), second=Boosting(150, 250_000), network_steps=6000),
 }
