@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from geoseg_ros.replay.bag import Bag
 
-GEOSEG = Path(sys.executable).with_name("geoseg")
 METRES, FRAMES = 100, 30  # of the small drive, and of the small labelled folder
 
 
@@ -27,7 +26,11 @@ class Cost(NamedTuple):
 def geoseg(*arguments: object, **environment: str) -> Cost:
     """The memory is the process's own peak, which `wait4` would confuse with its parent's."""
     start, peak = time.perf_counter(), ["VmHWM: 0"]
-    process = subprocess.Popen([GEOSEG, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "geoseg_ros", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        env=os.environ | environment,
+    )
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         peak = [
             line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line

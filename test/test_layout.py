@@ -2,10 +2,13 @@
 
 import ast
 import importlib
+import os
+import shutil
 import subprocess
 import sys
 import types
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -69,3 +72,24 @@ def test_no_kernel_can_go_stale(path):
 def test_help_imports_nothing_heavy():
     code = "import sys, geoseg_ros.cli as c\ntry: c.main(['--help'])\nfinally: print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("False\n")
+
+
+def test_no_kernel_starts_threads_of_its_own():
+    """Two threads that enter numba's parallel kernels can abort the process."""
+    assert not [path for path in MODULES if "prange" in path.read_text() or "parallel=" in path.read_text()]
+
+
+def test_kernels_are_cached_elsewhere_if_the_package_cannot_be_written(tmp_path):
+    package = shutil.copytree(ROOT, tmp_path / "geoseg_ros", ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "segmentation/__pycache__").touch()  # a file in its place stops root too
+    code = "import numpy, geoseg_ros.segmentation.votes as v; v.favourites(numpy.zeros((2, 2, 2)))"
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert list(tmp_path.glob("cache/numba/*/*.nbc"))
+
+
+def test_rosdep_is_asked_for_no_library_that_ubuntu_lacks():
+    needs = [each.text for each in ElementTree.parse(shipped("package.xml")).iter("exec_depend")]
+    assert "rclpy" in needs
+    assert not [name for name in needs if name.startswith("python3-")]

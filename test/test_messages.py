@@ -1,3 +1,7 @@
+import struct
+import subprocess
+import sys
+import zlib
 from contextlib import suppress
 
 import cv2
@@ -6,17 +10,21 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from geoseg_ros import Camera
+from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import SECOND, fields, stamp_of
+from geoseg_ros.messages.cadence import Cadence
 from geoseg_ros.messages.calibration import Calibration
+from geoseg_ros.messages.frames import depth_of, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
 from geoseg_ros.messages.odometry import Course, PoseQueue, to_pose
-from geoseg_ros.messages.pairing import Pairer
+from geoseg_ros.messages.pairing import Pair, Pairer
 from geoseg_ros.messages.recording import build
 
+GEOSEG = sys.executable, "-m", "geoseg_ros"
 HEAD = fields.header(0, "optical")
 MS = SECOND // 1000
 PICTURE = np.dstack(np.broadcast_arrays(np.arange(32) + 30, np.arange(24)[:, None] + 110, 200)).astype(np.uint8)
@@ -75,6 +83,7 @@ def test_compressed_bayer_stays_a_mosaic():
     [
         (to_bgr, image(PICTURE, "bgr8", height=25), "does not fit"),
         (to_bgr, image(PICTURE, "hsv"), "not supported"),
+        (to_bgr, image(np.zeros((8, 9000), np.uint8), "mono8"), "limit of 8192"),
         (to_bgr, build("sensor_msgs/msg/CompressedImage", {"data": [1, 2, 3]}), "cannot be decoded"),
         (to_labels, image(PICTURE[..., 0], "mono8"), "parking classes"),
         (to_depth, image(PICTURE, "bgr8"), "millimetres"),
@@ -209,3 +218,51 @@ def test_time_going_back_restarts_but_a_stray_stamp_does_not():
     queue = PoseQueue()
     stamps = [9000, 9020, 0, 9040, 10**9, 9060, 12_000, 9080, 9100, 9120, 1000, 1020, 1040, 1060]
     assert [stamp for stamp in stamps if queue.add_pose(stamp * MS, Pose()) is Course.RESTARTS] == [1040]
+
+
+def test_missing_messages_are_counted_from_the_stamps():
+    cadence = Cadence()
+    for milliseconds in (0, 33, 67, 100, 100, 200, 167, 233, 267, 333, 60_000, 60_033):
+        cadence.add(milliseconds * MS)
+    assert (cadence.missing, cadence.rate) == (3, pytest.approx(30, abs=0.7))
+
+
+def test_12_bit_data_read_as_16_gets_no_label_and_the_reverse_is_refused():
+    message = image(PICTURE[..., 2] * np.uint16(20), "mono16")
+    assert (without_blanks(np.zeros((24, 32), np.uint8), to_bgr(message)) == UNLABELLED).all()
+    assert not without_blanks(np.zeros((24, 32), np.uint8), to_bgr(message, bit_depth=12)).any()
+    with pytest.raises(InputError, match="bit_depth over 10"):
+        to_bgr(message, bit_depth=10)
+
+
+def test_a_disparity_of_another_size_and_an_underflowed_window():
+    window = {"valid_window": {"x_offset": 2**32 - 5, "width": 2**32 - 60}}
+    small = build("stereo_msgs/msg/DisparityImage", fields.disparity(HEAD, np.full((12, 16), 10), 50, 0.4) | window)
+    assert depth_of(Pair(None, small), (24, 32)) == pytest.approx(2)
+    with pytest.raises(InputError, match="does not line up"):
+        depth_of(Pair(None, small), (24, 64))
+
+
+def test_a_constant_offset_of_the_depth_is_named():
+    pairer = Pairer(0.015)
+    pairer.add_picture(stamped(100))
+    pairer.add_depth(stamped(140))
+    assert [pair.depth for pair in pairer.pairs(expect_depth=True)] == [None]
+    assert pairer.problem == "depth is stamped +0.040 s off"
+
+
+def test_queues_are_bounded_and_the_newest_frame_stays():
+    queue = PoseQueue()
+    for stamp in range(1, 1001):
+        queue.add(stamp * MS // 10, stamp)
+    for stamp in (0, 100 * MS):
+        queue.add_pose(stamp, Pose())
+    assert ([item for item, _ in queue.posed()], queue.unposed) == (list(range(937, 1001)), 936)
+
+
+def test_a_picture_that_claims_a_huge_size_is_refused_unread(tmp_path):
+    header = b"IHDR" + struct.pack(">IIBBBBB", 30_000, 30_000, 8, 0, 0, 0, 0)
+    small = cv2.imencode(".png", PICTURE[..., 0])[1].tobytes()
+    (tmp_path / "a.png").write_bytes(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:])
+    ended = subprocess.run([*GEOSEG, "segment", tmp_path / "a.png", "-o", tmp_path / "out"], capture_output=True)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)

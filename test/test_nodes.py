@@ -1,11 +1,14 @@
 """The nodes as processes, over DDS on localhost."""
 
+import array
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +19,16 @@ rclpy = pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import UInt32
 from std_srvs.srv import Trigger
+from stereo_msgs.msg import DisparityImage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from geoseg_ros.config import Config
-from geoseg_ros.messages import SECOND, fields
+from geoseg_ros.messages import SECOND, fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_depth, to_labels
 from geoseg_ros.nodes import rig
@@ -105,9 +111,7 @@ def test_every_output_a_looped_bag_the_reset_and_ctrl_c(listener, drive, simulat
         assert column < 0 or grid.data[row * grid.info.width + column] == 0
         assert {-1, 0, 50, 100} == set(grid.data)
 
-        reset = listener.node.create_client(Trigger, "parking/reset")
-        assert reset.wait_for_service(10)
-        reset.call_async(Trigger.Request())
+        assert call(listener, Trigger, "parking/reset").message == "was 1 free, 3 parked"
         listener.until(lambda: {marker.action for marker in last["parking/slots"].markers} == {Marker.DELETE})
         listener.until(lambda: listener.count("parking/parked_count") == 0)
     assert [node.returncode for node in nodes] == [0, 0]
@@ -154,3 +158,92 @@ def test_a_wrong_parameter_ends_the_installed_node_with_one_line(parameter, caus
     )
     assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
     assert cause in ended.stderr
+
+
+def call(listener, kind, service, **request):
+    client = listener.node.create_client(kind, service)
+    assert client.wait_for_service(30)
+    listener.until((future := client.call_async(kind.Request(**request))).done)
+    return future.result()
+
+
+def test_thresholds_change_at_run_time_and_ctrl_c_logs_the_open_slots(listener, drive, simulated, tmp_path):
+    def set_to(name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return call(listener, SetParameters, "parking_node/set_parameters", parameters=parameters).results[0]
+
+    def logged():
+        return [json.loads(line) for line in (tmp_path / "slots.jsonl").read_text().splitlines()]
+
+    listener.listen(UInt32, "parking/free_count", latched())
+    listener.listen(MarkerArray, "parking/summary")
+    # Nobody publishes /clock, which must not matter.
+    parameters = mount_of(drive.camera) | {"slot_log": tmp_path / "slots.jsonl", "use_sim_time": True}
+    with rig.node_process("segmentation_node", parameters), rig.node_process("parking_node", parameters):
+        (player := Player(Bag(simulated / "bag"))).wait_for_nodes(rig.STARTUP)
+        player.play(1)
+        listener.until(lambda: listener.count("parking/free_count") == 1)
+        described = call(listener, DescribeParameters, "parking_node/describe_parameters", names=["reach", "side"])
+        reach, side = described.descriptors
+        assert (reach.floating_point_range[0].to_value, reach.read_only, side.read_only) == (8, False, True)
+        assert "more than clearance" in set_to("reach", 1.5).reason
+        assert not set_to("space_length", 600).successful
+        assert set_to("space_length", 3).successful
+        listener.until(lambda: listener.count("parking/free_count") == 2)
+        listener.until(lambda: listener.last["parking/summary"].markers[0].text == "2_free\n3_parked")
+        before = logged()
+    assert 0 < len(before) < len(logged())
+    assert [slot.get("capacity", 0) for slot in logged()] == [0, 0, 2, 0]
+
+
+def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
+    shot, head, said = drive.shot(1), fields.header(0, "optical"), []
+    a_quarter_known = np.pad(np.full((240, 80), 5000, np.uint16), ((0, 0), (0, 240)))
+    info = filled(CameraInfo(), fields.camera_info(head, drive.camera, drive.shape, np.eye(3)))
+    listener.node.create_publisher(CameraInfo, "camera/camera_info", latched()).publish(info)
+    images = listener.node.create_publisher(Image, "camera/image_rect", 200)
+    depths = listener.node.create_publisher(Image, "camera/depth", 200)
+    listener.node.create_publisher(DisparityImage, "camera/disparity", rclpy.qos.qos_profile_sensor_data)
+    listener.node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: said.append(m.status[0]), 10)
+    listener.listen(Image, "segmentation/labels")
+
+    def send(frame, with_depth=True):
+        head = fields.header(frame * SECOND // 10, "optical")
+        if with_depth:
+            depths.publish(filled(Image(), fields.image(head, a_quarter_known, "16UC1")))
+        images.publish(filled(Image(), fields.image(head, shot.image, "bgr8")))
+
+    def labelled(frame):
+        labels = listener.last.get("segmentation/labels")
+        return labels and stamp_of(labels) == frame * SECOND // 10
+
+    def readings(key):
+        return [float(each.value) for status in said for each in status.values if each.key == key]
+
+    strict = {"qos_overrides./camera/disparity.subscription.reliability": "reliable"}
+    with rig.node_process("segmentation_node", mount_of(drive.camera) | strict) as node:
+        listener.until(lambda: said and "reliability: best_effort" in said[-1].message)
+        for frame in range(1, 9):
+            send(frame)
+            listener.until(partial(labelled, frame), seconds=10)
+        listener.until(lambda: 25 in readings("median depth coverage (%)"))
+        node.send_signal(signal.SIGSTOP)  # as a slow callback would
+        for frame in range(9, 29):
+            send(frame)
+        node.send_signal(signal.SIGCONT)
+        listener.until(lambda: labelled(28) and max(readings("frames dropped")) > 0)
+        for frame in range(29, 40):
+            send(frame, with_depth=False)
+            time.sleep(0.05)
+        listener.until(lambda: labelled(39) and any("going on without depth" in status.message for status in said))
+
+
+def test_a_large_image_is_not_filled_byte_by_byte():
+    message = filled(Image(), fields.image(fields.header(0, ""), np.ones((960, 1280), np.uint8), "mono8"))
+    assert message.data == array.array("B", bytes([1]) * 960 * 1280)
+
+
+def test_ctrl_c_is_quiet_while_a_node_starts(listener):
+    with rig.node_process("parking_node", {}) as node:
+        time.sleep(0.6)
+    assert node.returncode == 0

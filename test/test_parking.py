@@ -1,14 +1,19 @@
 """Simulated streets from perfect labels: every vehicle and space, with lengths within 0.4 m."""
 
+import json
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.config import Config
+from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.sections import State
+from geoseg_ros.parking.slot_log import SlotLog
+from geoseg_ros.parking.slots import Slot
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.trial import score_drive, track_drive
@@ -224,3 +229,54 @@ def test_mixed_streets_with_noisy_odometry_and_body_motion(geoseg):
     assert "simulated" in lines[0]
     assert all("0 false, 100% recall" in line for line in lines[1:])
     assert len(lines) == 5
+
+
+def two_short_gaps():
+    """Leaving out what lies between their middles would join them into one space."""
+    return driven(street().vehicle().gap(5).vehicle().gap(1).vehicle().gap(1).vehicle().gap(5).vehicle())
+
+
+@pytest.mark.parametrize("fault", ["freezes", "stops", "stops and resets"])
+@pytest.mark.parametrize("start", [5, 7, 9])
+def test_odometry_that_fails_for_a_while_makes_no_space(fault, start):
+    drive = two_short_gaps()
+    first, last = np.searchsorted(drive.times, [drive.time_at(start), drive.time_at(start + 19)])
+    if fault == "freezes":
+        drive.odometry[first:last] = drive.odometry[first]
+    else:
+        origin = Pose(*drive.odometry[last]).inverse if "resets" in fault else Pose()
+        drive.odometry[last:] = [origin @ Pose(*pose) for pose in drive.odometry[last:]]
+        shot, times = drive.shot, drive.times
+        drive = SimpleNamespace(**vars(drive), shot=shot)
+        drive.times, drive.odometry = (np.delete(each, np.s_[first:last], axis=0) for each in (times, drive.odometry))
+    tracker = track_drive(drive, Config())
+    assert tracker.free_count == 0
+    assert 2 <= tracker.parked_count <= 5
+
+
+@pytest.mark.parametrize("along", [6, 9, 12])
+def test_ground_seen_before_and_after_a_break_counts_once(along):
+    drive, tracker = driven(street().vehicle().gap(11).vehicle()), ParkingTracker(Config())
+    for time in drive.frame_times:
+        if 0 <= time - drive.time_at(along) < 1 / 12:
+            tracker.interrupt()
+        shot = drive.shot(time, picture=False)
+        tracker.update(View(shot.labels, shot.depth, drive.camera), drive.reckoned(time))
+    assert (tracker.parked_count, tracker.free_count) == (2, 1)
+
+
+def test_a_new_threshold_applies_to_the_open_slots_at_once():
+    tracker = check(driven(street().vehicle().gap(5.4).vehicle()), 2, 0)
+    tracker.retune(Config(space_length=5))
+    assert (tracker.parked_count, tracker.free_count) == (2, 1)
+
+
+def test_the_slot_log_goes_on_after_a_torn_line_and_spares_other_files(tmp_path):
+    for number in (1, 2):
+        (log := SlotLog(path := tmp_path / "slots.jsonl")).append([Slot(number, Pose(), 7, 2, 1, 1)] * 2, side="left")
+        log.close()
+        path.write_bytes(path.read_bytes()[:-9])
+    assert [json.loads(line)["id"] for line in path.read_text().splitlines()[::2]] == [1, 2]
+    path.write_text('{"format": 1, "frame_id": "odom"}')
+    with pytest.raises(InputError, match="something else"):
+        SlotLog(path)

@@ -1,24 +1,29 @@
 import csv
 import json
 import shutil
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+import yaml
 from rosbags import rosbag1
-from rosbags.rosbag2 import StoragePlugin
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import fields
+from geoseg_ros.messages import SECOND, fields
 from geoseg_ros.messages.recording import Entry, typestore, write_bag
 from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.bag import Bag
 from geoseg_ros.replay.topics import Topics, choose
 from geoseg_ros.replay.truth import Truth, score
 
-IMAGE = "/camera/image_rect/compressed"
+IMAGE, INFO = "/camera/image_rect/compressed", "/camera/camera_info"
+GEOSEG = sys.executable, "-m", "geoseg_ros"
 
 
 @pytest.fixture
@@ -225,3 +230,79 @@ def test_a_config_as_people_save_it(tmp_path):
 def test_a_wrong_config_is_named(refusal, simulated, tmp_path, text, cause):
     (tmp_path / "config.yaml").write_text(text)
     assert cause in refusal("replay", simulated / "bag", "-o", tmp_path, "--config", tmp_path / "config.yaml")
+
+
+def test_one_file_configures_two_cameras(tmp_path):
+    sections = {"/**": {"reach": 5}, "/left/**": {"side": "left"}, "/right/parking_node": {"side": "right"}}
+    (path := tmp_path / "two.yaml").write_text(json.dumps({k: {"ros__parameters": v} for k, v in sections.items()}))
+    assert [Config.load(path, side) for side in ("left", "/right")] == [
+        Config(reach=5, side=s) for s in ("left", "right")
+    ]
+
+
+def test_the_plan_for_a_bag_has_its_topics_and_only_floats_in_the_mount(geoseg, drive, simulated, tmp_path):
+    mount = {"camera_position": [2, -1, 1.1], "camera_orientation": drive.camera.orientation, "use_sim_time": True}
+    (tmp_path / "c.yaml").write_text(json.dumps({"parking_node": {"ros__parameters": mount}}))
+    plan = json.loads(geoseg("plan", simulated / "bag", "--config", tmp_path / "c.yaml", "--namespace", "right")[1])
+    assert (str(plan["parameters"]["camera_position"]), plan["parameters"]["use_sim_time"]) == (
+        "[2.0, -1.0, 1.1]",
+        True,
+    )
+    assert plan["topics"] == {"image": IMAGE, "camera_info": INFO, "disparity": "/camera/disparity", "odom": "/odom"}
+
+
+@pytest.mark.parametrize("mode", [CompressionMode.FILE, CompressionMode.MESSAGE])
+def test_a_compressed_bag(replayed, simulated, tmp_path, mode):
+    bag, writer = Bag(simulated / "bag"), Writer(tmp_path / "packed", version=8)
+    writer.set_compression(mode, CompressionFormat.ZSTD)
+    with writer:
+        links = {topic: writer.add_connection(topic, kind, typestore=typestore()) for topic, kind in bag.topics.items()}
+        for record in bag.records(bag.topics):
+            writer.write(links[record.topic], record.time, record.cdr)
+    assert counts(replayed(tmp_path / "packed")) == (3, 1)
+
+
+def test_a_split_bag(replayed, recorded, tmp_path):
+    for index, part in enumerate((recorded[:300], recorded[300:])):
+        write_bag(tmp_path / f"split_{index}", part)
+        shutil.move(tmp_path / f"split_{index}/split_{index}.mcap", tmp_path / "split_0" / f"part_{index}.mcap")
+    metadata = yaml.safe_load((path := tmp_path / "split_0/metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = ["part_0.mcap", "part_1.mcap"]
+    path.write_text(yaml.safe_dump(metadata))
+    results = replayed(path.parent)
+    assert (counts(results), results["complete"]) == ((3, 1), True)
+
+
+def test_each_drive_of_a_bag_whose_time_goes_back_is_written(replayed, recorded, bag_of, tmp_path):
+    again = [entry._replace(time=entry.time + 100 * SECOND) for entry in recorded[: len(recorded) * 4 // 10]]
+    assert counts(replayed(bag_of(recorded + again))) == (2, 0)
+    assert counts(json.loads((tmp_path / "out/drive_1/slots.json").read_text())) == (3, 1)
+
+
+def test_ctrl_c_writes_the_results_so_far(simulated, tmp_path):
+    command = [*GEOSEG, "replay", simulated / "bag", "-o", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert "replay was cut short" in process.communicate(timeout=60)[1]
+    assert (process.returncode, json.loads((tmp_path / "slots.json").read_text())["complete"]) == (0, False)
+
+
+def test_results_replace_only_earlier_results(geoseg, refusal, simulated, tmp_path):
+    command = "replay", simulated / "bag", "-o", tmp_path
+    (own := tmp_path / "slots.csv").write_text("my survey")
+    assert "not an earlier result" in refusal(*command)
+    own.rename(tmp_path / "survey.csv")
+    geoseg(*command)
+    assert "overwrite the truth" in refusal(*command, "--truth", tmp_path / "slots.json")
+    status, _, notes = geoseg(*command)
+    assert (status, notes.count("replacing")) == (0, 3)
+
+
+def test_a_bad_bag_costs_the_others_nothing(refusal, simulated, tmp_path):
+    assert "no bag" in refusal("replay", tmp_path / "absent", simulated / "bag", "-o", tmp_path)
+    assert len(list(tmp_path.glob("2_*/slots.json"))) == 1
+
+
+def test_a_file_past_its_limit_is_refused(refusal, simulated, tmp_path):
+    assert "limit" in refusal("replay", simulated / "bag", "-o", tmp_path, "--config", next(simulated.glob("*/*.mcap")))

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,7 +10,10 @@ from geoseg_ros.classes import MARKING, ROAD
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.camera import aimed
+from geoseg_ros.pictures import write_picture
 from geoseg_ros.segmentation.frame import Frame
+
+RELEASED = Path(__file__).with_name("released")
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +46,17 @@ def test_depth_with_holes_and_of_another_size(segmenter, drive, shot):
     assert accuracy(segmenter(shot.image, shot.depth[::2, ::2], drive.camera).labels, shot.labels) > 0.93
 
 
-def test_threads_do_not_change_the_result(segmenter, shot):
-    assert (Segmenter.load("parking", threads=2)(shot.image).labels == segmenter(shot.image).labels).all()
+@pytest.mark.parametrize("model", ["parking", "camvid-realtime", "camvid-paper"])
+def test_threads_do_not_change_the_result(shot, model):
+    one, three = (Segmenter.load(model, threads)(shot.image) for threads in (1, 3))
+    np.testing.assert_equal(one, three)
+
+
+def test_a_model_can_work_at_the_images_own_size(segmenter, shot):
+    large = cv2.resize(shot.image, (640, 480))
+    labels = Segmenter.load("parking", pixels=0)(large).labels
+    assert (labels != segmenter(large).labels).any()
+    assert accuracy(labels, shot.labels) > 0.75
 
 
 def test_3d_points_do_not_tell_which_way_the_camera_looks(shot):
@@ -120,3 +133,30 @@ def test_the_default_models_accuracy_on_real_roads(geoseg, data, name, road, veh
 @pytest.mark.parametrize(("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 42), ("camvid-paper", 43.6)])
 def test_the_camvid_models_accuracy(geoseg, data, model, floor):
     assert json.loads(geoseg("evaluate", model, data / "labelled/camvid", "--json")[1])["mean_iou"] >= floor
+
+
+def test_a_jointboost_model_of_the_first_release_labels_as_it_did():
+    stored, camera = np.load(RELEASED / "format_1_result.npz"), Camera(32, 32, 40, 30, (2, -1, 1.1), aimed(-1.57, 0.3))
+    labels = Segmenter.load(RELEASED / "format_1.npz")(stored["image"], stored["depth"], camera).labels
+    assert (labels == stored["labels"]).mean() > 0.99
+
+
+def test_segment_keeps_labels_that_it_did_not_write(geoseg, refusal, shot, tmp_path):
+    for folder, picture in (("images", shot.image), ("labels", shot.labels)):
+        write_picture(tmp_path / folder / "a.png", picture)
+    assert "not an earlier result" in refusal("segment", tmp_path / "images", "-o", tmp_path / "labels")
+    geoseg("segment", tmp_path / "images", "-o", tmp_path / "out")
+    assert "replacing 1" in geoseg("segment", tmp_path / "images", "-o", tmp_path / "out")[1]
+
+
+@pytest.mark.parametrize("model", ["parking", "camvid-realtime"])
+def test_explain_draws_the_papers_pictures(geoseg, refusal, shot, tmp_path, model):
+    write_picture(tmp_path / "a.png", shot.image)
+    command = "segment", tmp_path / "a.png", "-o", tmp_path / "out", "--model", model, "--explain"
+    assert "outside" in refusal(*command, "--pixel", 320, 0)
+    assert geoseg(*command, "--pixel", 100, 200)[0] == 0
+    stages, shapes, votes = (cv2.imread(str(tmp_path / f"out/a_{n}.png")) for n in ("stages", "neighborhoods", "votes"))
+    assert (stages[20:260, 2:322] == shot.image).all()
+    painted = np.argwhere((shapes[20:260, 2:322] != shot.image).any(axis=2))  # with gamma 0
+    assert painted.mean(axis=0) == pytest.approx((200, 100), abs=8)
+    assert votes.shape[:2] == (12 * 264, 4 * 324)

@@ -1,17 +1,30 @@
+import csv
 import json
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from zipfile import ZipFile
 
 import cv2
 import numpy as np
 import pytest
+import yaml
+from scipy.spatial.distance import pdist
 
 from geoseg_ros.classes import HORIZONTAL, MARKING, PARKING_CLASSES, ROAD, UNLABELLED, VEHICLE, VERTICAL
+from geoseg_ros.files import shipped
+from geoseg_ros.pictures import palette
 from geoseg_ros.segmentation.model import Model
 from geoseg_ros.training.augment import augmented
 from geoseg_ros.training.class_map import meanings_of
+from geoseg_ros.training.examples import gather_examples
 from geoseg_ros.training.folder import LabelledFolder, Sample
+from geoseg_ros.training.presets import Boosting
 from geoseg_ros.training.scoring import scores
+
+GEOSEG = sys.executable, "-m", "geoseg_ros"
 
 
 def evaluated(geoseg, model, folder):
@@ -100,3 +113,75 @@ def test_reprojection_keeps_the_road_on_the_ground(labelled):
             heights.append(np.nanmedian(view.frame.points()[2][view.labels == ROAD]))
     assert len(heights) > 5
     assert np.abs(heights).max() < 0.12
+
+
+def test_a_seed_repeats_a_fit(geoseg, labelled, tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        geoseg("train", labelled, "-o", tmp_path / name, "--steps", 10, "--seed", seed)
+    a, b, c = (Model.load(tmp_path / name).second_stage.steps for name in "abc")
+    assert (a == b).all()
+    assert (a != c).any()
+
+
+@pytest.mark.parametrize("kind", ["euclidean", "mean-shift", "auto-context"])
+def test_a_model_stores_its_neighborhood(geoseg, labelled, tmp_path, kind):
+    settings = [f"--set={each}" for each in (f"neighborhood={kind}", "features=texture", "rays=0")]
+    assert geoseg("train", labelled, "-o", tmp_path / "model", "--steps", 60, *settings)[0] == 0
+    assert Model.load(tmp_path / "model").settings.neighborhood == kind
+    assert evaluated(geoseg, tmp_path / "model", labelled)["global_accuracy"] > 60
+
+
+def test_the_paper_preset_labels_each_pixel(geoseg, labelled, tmp_path):
+    geoseg("train", labelled, "-o", tmp_path / "model", "--preset", "paper", "--steps", 80, "--set", "pixels=4800")
+    assert Model.load(tmp_path / "model").settings.cell == 1
+    assert evaluated(geoseg, tmp_path / "model", labelled)["global_accuracy"] > 70
+
+
+@pytest.mark.parametrize(("balance", "ratio"), [(0, 99), (1, 1)])
+def test_rare_classes_are_sampled_more_and_weighed_by_the_balance(balance, ratio):
+    labels = (np.arange(2000) < 20).astype(np.uint8) * np.ones((500, 1), np.uint8)
+    sample = Sample("", None, labels, meanings_of("ab", "ab"))
+    examples = gather_examples([sample], lambda _, ys, xs: np.float32([ys, xs]), 2, Boosting(1, 3000, balance), 0)
+    assert np.bincount(examples.labels) == pytest.approx([2730, 274], rel=0.15)
+    assert np.divide(*np.bincount(examples.labels, examples.importance)) == pytest.approx(ratio, rel=0.15)
+
+
+def test_a_mirrored_sample_shows_the_mirrored_world(labelled):
+    sample = next(LabelledFolder(labelled).samples("train"))
+    expected = sample.frame.points()[..., ::-1] * np.reshape([-1, 1, 1], (3, 1, 1))
+    np.testing.assert_allclose(sample.mirrored().frame.points(), expected, atol=1e-3)
+
+
+def test_an_interrupted_run_leaves_the_earlier_model(labelled, tmp_path):
+    model = shutil.copy(shipped("models/camvid-realtime.npz"), tmp_path / "model.npz")
+    command = [*GEOSEG, "train", labelled, "-o", model, "--steps", "100000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert "replacing" in process.stderr.readline()
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert (process.returncode, list(tmp_path.iterdir())) == (130, [model])
+    assert model.read_bytes() == shipped("models/camvid-realtime.npz").read_bytes()
+
+
+def test_train_replaces_nothing_but_a_model(refusal, folder):
+    assert "not an earlier result" in refusal("train", folder, "-o", folder / "classes.yaml")
+
+
+def test_the_confusion_matrix_and_the_worst_pictures(geoseg, folder, tmp_path):
+    described = yaml.safe_load((folder / "classes.yaml").read_text())
+    described["classes"][0] = "=road, wet"
+    (folder / "classes.yaml").write_text(yaml.safe_dump(described))
+    geoseg("train", folder, "-o", model := tmp_path / "model", "--steps", 20)
+    output = geoseg(
+        "evaluate", model, folder, "--json", "--confusion", tmp_path / "c.csv", "--worst", tmp_path / "w.png"
+    )
+    head, *rows = csv.reader((tmp_path / "c.csv").read_text("utf-8-sig").splitlines())
+    assert head[1:] == [row[0] for row in rows] == ["'=road, wet", *PARKING_CLASSES[1:]]
+    matrix = np.array([row[1:] for row in rows], int)
+    assert 100 * matrix.trace() / matrix.sum() == pytest.approx(json.loads(output[1])["global_accuracy"])
+    assert cv2.imread(str(tmp_path / "w.png")).shape[0] > 8 * 240
+
+
+def test_classes_have_colours_that_can_be_told_apart():
+    assert pdist(palette(tuple(map(str, range(21))))[:21].astype(float)).min() > 50

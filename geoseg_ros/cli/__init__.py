@@ -48,9 +48,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         print(f"geoseg: error: this command needs {error.name}: {cure}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not _is_interrupt(error):
+            raise
         return 130
     return 0
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C just as a kernel returns arrives wrapped in SystemErrors."""
+    return isinstance(error, KeyboardInterrupt) or (isinstance(error, SystemError) and _is_interrupt(error.__cause__))
 
 
 def within(kind: type[float], low: float, high: float) -> Callable[[str], float]:
