@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import UInt32
 
 from geoseg_ros.geometry.pose import Pose
@@ -23,7 +22,7 @@ from geoseg_ros.messages import SECOND, fields
 from geoseg_ros.messages.fields import Fields
 from geoseg_ros.messages.recording import build, typestore
 from geoseg_ros.nodes import rig
-from geoseg_ros.nodes.runtime import message_type, ros_session
+from geoseg_ros.nodes.runtime import executor_of, message_type, ros_session
 from geoseg_ros.replay.topics import DISPARITY, IMAGE, INFO, ODOMETRY
 from geoseg_ros.simulation.drive import BASELINE, Conditions, Drive
 from geoseg_ros.simulation.export import EPOCH, FRAME
@@ -129,8 +128,7 @@ class Run:
         self.sent: list[float] = []
         self.answered: list[float] = []
         node.create_subscription(UInt32, "parking/parked_count", lambda _: self.answered.append(time.monotonic()), 100)
-        self._executor, self._frames = SingleThreadedExecutor(), enumerate(self.lap.frames())
-        self._executor.add_node(node)
+        self._executor, self._frames = executor_of(node), enumerate(self.lap.frames())
         self.nodes = {name: self.start(name) for name in rig.NODES}
 
     def start(self, name: str) -> Any:

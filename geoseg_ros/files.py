@@ -22,6 +22,18 @@ def shipped(name: str) -> Path:
     return next(home for home in homes if (home / "package.xml").is_file()) / name
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a key with two values, of which PyYAML would keep the last in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            first = seen.setdefault(str(key.value), value)
+            if first is not value and yaml.serialize(first) != yaml.serialize(value):
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives `{key.value}` a second value")
+        return super().construct_mapping(node, deep)
+
+
 def _read(path: Path, largest: int) -> bytes:
     with path.open("rb") as file:
         if len(data := file.read(largest + 1)) > largest:
@@ -31,7 +43,7 @@ def _read(path: Path, largest: int) -> bytes:
 
 def read_yaml(path: Path) -> Any:
     try:
-        contents = yaml.safe_load(_read(path, LARGEST_YAML))
+        contents = yaml.load(_read(path, LARGEST_YAML), _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(contents, dict):

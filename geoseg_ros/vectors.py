@@ -116,11 +116,9 @@ def filled(_: Any, scalar: Any) -> Any:
 
 @intrinsic
 def floats(_: Any, vector: Any) -> Any:
-    """Integers or doubles as 32-bit floats."""
-    result, convert = (
-        Vector(types.float32),
-        ir.IRBuilder.fptrunc if vector.dtype == types.float64 else ir.IRBuilder.sitofp,
-    )
+    """Bytes, signed integers or doubles as 32-bit floats."""
+    others = {types.uint8: ir.IRBuilder.uitofp, types.float64: ir.IRBuilder.fptrunc}
+    result, convert = Vector(types.float32), others.get(vector.dtype, ir.IRBuilder.sitofp)
     return result(vector), lambda context, builder, _, values: convert(builder, *values, context.get_value_type(result))
 
 
@@ -142,6 +140,11 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 @register_jitable
 def least(a: Any, b: Any) -> Any:
     return where(b > a, a, b)
+
+
+@register_jitable
+def clipped(indices: Any, last: int) -> Any:
+    return least(where(indices > 0, indices, 0), filled(np.int32(last)))
 
 
 @register_jitable

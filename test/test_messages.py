@@ -228,7 +228,7 @@ def test_missing_messages_are_counted_from_the_stamps():
 
 
 def test_12_bit_data_read_as_16_gets_no_label_and_the_reverse_is_refused():
-    message = image(PICTURE[..., 2] * np.uint16(20), "mono16")
+    message = image(np.full((24, 32), 4000, np.uint16), "mono16")
     assert (without_blanks(np.zeros((24, 32), np.uint8), to_bgr(message)) == UNLABELLED).all()
     assert not without_blanks(np.zeros((24, 32), np.uint8), to_bgr(message, bit_depth=12)).any()
     with pytest.raises(InputError, match="bit_depth over 10"):

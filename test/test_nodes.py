@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -21,7 +22,7 @@ from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import UInt32
 from std_srvs.srv import Trigger
 from stereo_msgs.msg import DisparityImage
@@ -190,7 +191,7 @@ def test_thresholds_change_at_run_time_and_ctrl_c_logs_the_open_slots(listener, 
         assert not set_to("space_length", 600).successful
         assert set_to("space_length", 3).successful
         listener.until(lambda: listener.count("parking/free_count") == 2)
-        listener.until(lambda: listener.last["parking/summary"].markers[0].text == "2_free\n3_parked")
+        listener.until(lambda: listener.last["parking/summary"].markers[0].text == "2 free\n3 parked")
         before = logged()
     assert 0 < len(before) < len(logged())
     assert [slot.get("capacity", 0) for slot in logged()] == [0, 0, 2, 0]
@@ -202,6 +203,7 @@ def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
     info = filled(CameraInfo(), fields.camera_info(head, drive.camera, drive.shape, np.eye(3)))
     listener.node.create_publisher(CameraInfo, "camera/camera_info", latched()).publish(info)
     images = listener.node.create_publisher(Image, "camera/image_rect", 200)
+    jpegs = listener.node.create_publisher(CompressedImage, "camera/image_rect/compressed", 200)
     depths = listener.node.create_publisher(Image, "camera/depth", 200)
     listener.node.create_publisher(DisparityImage, "camera/disparity", rclpy.qos.qos_profile_sensor_data)
     listener.node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: said.append(m.status[0]), 10)
@@ -212,6 +214,7 @@ def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
         if with_depth:
             depths.publish(filled(Image(), fields.image(head, a_quarter_known, "16UC1")))
         images.publish(filled(Image(), fields.image(head, shot.image, "bgr8")))
+        jpegs.publish(filled(CompressedImage(), {"header": head, "data": cv2.imencode(".jpg", shot.image)[1].ravel()}))
 
     def labelled(frame):
         labels = listener.last.get("segmentation/labels")
@@ -226,6 +229,7 @@ def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
         for frame in range(1, 9):
             send(frame)
             listener.until(partial(labelled, frame), seconds=10)
+        listener.until(lambda: not jpegs.get_subscription_count())
         listener.until(lambda: 25 in readings("median depth coverage (%)"))
         node.send_signal(signal.SIGSTOP)  # as a slow callback would
         for frame in range(9, 29):

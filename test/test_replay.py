@@ -223,6 +223,7 @@ def test_a_config_as_people_save_it(tmp_path):
         ("/**: {ros__parameters: {space_lenght: 5}}", "space_lenght: unknown key"),
         ("/**: {ros__parameters: {space_length: 600}}", "space_length"),
         ("/**: {ros__parameters: {camera_position: [1, 2, 3]}}", "camera_orientation"),
+        ("/**: {ros__parameters: {reach: 5, reach: 4.5}}", "`reach` a second value"),
         ("space_length: 5", "ros__parameters"),
         ("/**: [", "not valid YAML"),
     ],

@@ -53,8 +53,10 @@ def _from_kalibr(chain: Any) -> Lens:
 def _from_opencv(storage: Any) -> Lens:
     def matrix(*names: str) -> Any:
         for name in names:
-            if not storage.getNode(name).empty():
-                return storage.getNode(name).mat().ravel()
+            if not (node := storage.getNode(name)).empty():
+                if not (node.isMap() and node.getNode("rows").isInt() and node.getNode("cols").isInt()):
+                    raise ValueError(f"`{name}` must be a matrix with whole numbers for `rows` and `cols`")
+                return node.mat().ravel()
         raise KeyError(names[0])
 
     fx, _, cx, _, fy, cy, *_ = matrix("camera_matrix", "cameraMatrix", "K")

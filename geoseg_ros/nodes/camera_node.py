@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rclpy.node import Node
+from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -77,7 +77,11 @@ class CameraNode(Node):
                 handle(message)
 
         qos = qos or QoSProfile(depth=QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
-        return self.create_subscription(kind, topic, receive, qos, qos_overriding_options=_OVERRIDABLE)
+        # `Health` diagnoses QoS. With event callbacks, destroying a subscription can crash the events executor.
+        no_events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return self.create_subscription(
+            kind, topic, receive, qos, qos_overriding_options=_OVERRIDABLE, event_callbacks=no_events
+        )
 
     def output(self, kind: Any, topic: str, qos: QoSProfile | int = QUEUE) -> "Output":
         return Output(self.create_publisher(kind, topic, qos, qos_overriding_options=_OVERRIDABLE))

@@ -50,8 +50,8 @@ class SlotMarkers:
 
 
 def summary(head: Fields, text: str, vehicle: Pose) -> Fields:
-    """The counts, floating over our vehicle. RViz draws a space very wide, so words are joined by underscores."""
-    label = {"pose": fields.pose(vehicle, 4.0), "scale": {"z": 1.0}, "text": text.replace(", ", "\n").replace(" ", "_")}
+    """The counts, floating over our vehicle."""
+    label = {"pose": fields.pose(vehicle, 4.0), "scale": {"z": 1.0}, "text": text.replace(", ", "\n")}
     return {"markers": [_marker(head, "counts", 0, Marker.TEXT_VIEW_FACING, (1.0,) * 4, **label)]}
 
 

@@ -33,7 +33,9 @@ def ros_session(arguments: list[str]) -> Iterator[None]:
     """Ctrl-C ends the block quietly."""
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)  # ROS from wheels, with nothing sourced
     if not os.environ.keys() & PROFILE_VARIABLES and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(shipped("config/fastdds.xml"))))
+        prefixes = os.environ["AMENT_PREFIX_PATH"].split(os.pathsep)
+        renamed = any(Path(prefix, "lib/libfastdds.so").exists() for prefix in prefixes)  # and warns of the old name
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES[renamed:], str(shipped("config/fastdds.xml"))))
     try:
         # rclpy's own handlers shut down from another thread, under a running callback.
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -45,6 +47,16 @@ def ros_session(arguments: list[str]) -> Iterator[None]:
         pass
     finally:
         rclpy.shutdown()
+
+
+def executor_of(node: Node) -> Any:
+    """It calls back from one thread. The usual executor rebuilds its wait set in Python for every message."""
+    try:
+        from rclpy.experimental import EventsExecutor as Executor
+    except ImportError:  # as on Humble
+        from rclpy.executors import SingleThreadedExecutor as Executor
+    (executor := Executor()).add_node(node)
+    return executor
 
 
 def every(node: Node, seconds: float, work: Callable[[], None]) -> Any:

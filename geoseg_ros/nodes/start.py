@@ -17,17 +17,15 @@ def run(name: str) -> int:
     _on_ending_signals(lambda: os._exit(0))
     environment.prepare()
     import cv2
-    from rclpy.executors import SingleThreadedExecutor
 
-    from geoseg_ros.nodes.runtime import ros_session
+    from geoseg_ros.nodes.runtime import executor_of, ros_session
 
     cv2.setNumThreads(1)
     try:
         with ros_session(sys.argv):
             node = getattr(import_module(f"geoseg_ros.nodes.{name}"), name.title().replace("_", ""))()
             gc.freeze()  # a full collection of all that was imported would stall a frame
-            executor, endings = SingleThreadedExecutor(), list[bool]()
-            executor.add_node(node)
+            executor, endings = executor_of(node), list[bool]()
             _on_ending_signals(lambda: endings.append(True))
             while not endings:
                 executor.spin_once(timeout_sec=0.2)

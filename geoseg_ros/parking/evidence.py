@@ -76,45 +76,59 @@ def _tally(
     (rows, columns), has_depth, bumper = labels.shape, depth.size > 0, min(BUMPER, 0.6 * height)
     foot_u, foot_v, foot_z = p[:, 0] * x + p[:, 1] * y + p[:, 3]  # the ground under the camera
     (x_u, x_v, x_z), (y_u, y_v, y_z), (up_u, up_v, up_z) = p[:, 0], p[:, 1], p[:, 2]
+    levels, flat_labels, flat_depth = (0.0, bumper, *OTHER_HEIGHTS), labels.ravel(), depth.ravel()
+    pixels, inverses = np.empty((len(levels), SIZE), np.int32), np.empty((len(levels), SIZE))
 
-    def look(dx: float, dy: float, level: float) -> tuple[int, float]:
-        """The label towards a point, and the surface's distance as a multiple of the point's; NaN if unknown."""
+    def aim(dx: float, dy: float, level: float) -> tuple[int, float]:
+        """The pixel that shows a point, or -1, and the inverse of the point's depth."""
         inverse = 1 / (foot_z + x_z * dx + y_z * dy + up_z * level)
         column = (foot_u + x_u * dx + y_u * dy + up_u * level) * inverse + 0.5
         row = (foot_v + x_v * dx + y_v * dy + up_v * level) * inverse + 0.5
-        if not ((inverse > 0) & (column >= 0) & (column < columns) & (row >= 0) & (row < rows)):
+        inside = (inverse > 0) & (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
+        return int(row) * columns + int(column) if inside else -1, inverse
+
+    def look(pixel: int, inverse: float) -> tuple[int, float]:
+        """The label there, and the surface's distance as a multiple of the point's; NaN if unknown."""
+        if pixel < 0:
             return UNLABELLED, np.nan
-        v, u = np.uint32(row), np.uint32(column)
-        return int(labels[v, u]), depth[v, u] * inverse if has_depth else np.nan
+        return int(flat_labels[pixel]), flat_depth[pixel] * inverse if has_depth else np.nan
 
     for i in range(math.ceil((x - sight) / CELL), math.floor((x + sight) / CELL)):
         dx = (i + 0.5) * CELL - x
         chord = math.sqrt(max(sight * sight - dx * dx, 0.0))
-        for j in range(math.ceil((y - chord) / CELL), math.floor((y + chord) / CELL)):
+        first, last = math.ceil((y - chord) / CELL), math.floor((y + chord) / CELL)
+        for sign, edge in ((1.0, -0.2 * columns), (-1.0, 1.2 * columns)):  # keep to the view's wedge, and a rim
+            slope = sign * (y_u - edge * y_z) + 1e-12
+            crossing = (y - sign * (foot_u + x_u * dx - edge * (foot_z + x_z * dx)) / slope) / CELL - 0.5
+            bound = math.ceil(min(max(crossing, first), last))
+            first, last = (bound, last) if slope > 0 else (first, bound)
+        for n, level in enumerate(levels):  # apart from the rest, this vectorises
+            for k in range(last - first):
+                pixels[n, k], inverses[n, k] = aim(dx, (first + k + 0.5) * CELL - y, level)
+        for k in range(last - first):
+            j = first + k
             dy = (j + 0.5) * CELL - y
-            u, z = foot_u + x_u * dx + y_u * dy, foot_z + x_z * dx + y_z * dy
-            if not -0.2 * columns * z < u < 1.2 * columns * z:
-                continue
             distance = math.sqrt(dx * dx + dy * dy)
             a, b, weight = i & (SIZE - 1), j & (SIZE - 1), (0.5 * sight / max(distance, 1.0)) ** 2
 
-            below, ratio = look(dx, dy, 0.0)
+            below, ratio = look(pixels[0, k], inverses[0, k])
             if _is_ground(below) and not height * (1 - ratio) > 0.2 + 0.01 * distance:
                 tallies[a, b, FOR_PAVEMENT if below == HORIZONTAL else FOR_ROAD] += weight
 
-            above, ratio = look(dx, dy, bumper)
+            above, ratio = look(pixels[1, k], inverses[1, k])
             if above == VEHICLE and (height - bumper) * ratio > height - 0.1:
                 ratio = np.nan  # no vehicle is under the ground: this is the depth of a reflection, or a blunder
             beyond, margin = distance * (ratio - 1), 0.08 + 0.03 * distance  # metres from here to the surface
             stands = (above != VEHICLE) & (abs(beyond) < margin)
-            for level in OTHER_HEIGHTS:
-                if has_depth and level < 2 * height:
-                    label, ratio = look(dx, dy, level)
+            for n in range(2, len(levels)):
+                if has_depth and levels[n] < 2 * height:
+                    label, ratio = look(pixels[n, k], inverses[n, k])
                     stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin)
             at_foot = False  # with no depth, a thing stands where its foot is
             if math.isnan(beyond) and (below == VERTICAL) | (below == VEHICLE):
                 nearer = max(0.0, 1 - 2.5 * margin / distance)
-                at_foot = _is_ground(look(nearer * dx, nearer * dy, 0.0)[0])
+                pixel, inverse = aim(nearer * dx, nearer * dy, 0.0)
+                at_foot = _is_ground(look(pixel, inverse)[0])
 
             if above == VEHICLE and -margin - 0.4 < beyond < margin / 3:
                 tallies[a, b, FOR_VEHICLE] += weight

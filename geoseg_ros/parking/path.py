@@ -63,7 +63,7 @@ class Path:
         x, y, yaw = self._front
         guess = self._unread(np.column_stack([x + steps * math.cos(yaw), y + steps * math.sin(yaw), 0 * steps + yaw]))
         guess["curvature"], guess["paced"] = last["curvature"], last["paced"]
-        self.sections = np.concatenate([self._driven, guess])
+        self.sections = sections.chained(self._driven, guess)
         self._driven = self.sections[: len(self._driven)]
         live = self.sections[max(0, self.final - self.first) :]
         if len(near := np.flatnonzero(np.hypot(live["x"] - pose.x, live["y"] - pose.y) < FURTHEST)):
@@ -79,7 +79,7 @@ class Path:
             wrapped(pose.yaw - self._driven["yaw"][-back]) / (distance + back * self._width) * np.sign(self._step)
         )
         forgotten = max(0, len(self._driven) - round(REMEMBERED / self._width))
-        self._driven = np.concatenate([self._driven[forgotten:], new])
+        self._driven = sections.chained(self._driven[forgotten:], new)
         self._front, self.first = poses[-1], self.first + forgotten
 
     def _unread(self, poses: Array) -> Array:

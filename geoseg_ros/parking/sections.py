@@ -44,6 +44,11 @@ def unread_sections(poses: Array, flank: float, layout: Layout) -> Array:
     return sections
 
 
+def chained(first: Array, second: Array) -> Array:
+    """Two rows of sections as a new one. As plain bytes, they copy many times faster than field by field."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(SECTION)
+
+
 def points_out(sections: Array, metres: Array | float) -> Array:
     """Rows of x and y, so many metres out along each section."""
     return np.column_stack([sections["x"] + metres * sections["out_x"], sections["y"] + metres * sections["out_y"]])

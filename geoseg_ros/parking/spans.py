@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoseg_ros.arrays import Array
+from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.parking.evidence import CELL
 
 SWELLING = CELL  # a section that grazes one cell of a thing meets it, so things seem this much longer
@@ -22,5 +22,23 @@ class Span(NamedTuple):
 
 def runs(mask: Array) -> list[list[int]]:
     """The start and stop of each run of True."""
-    padded = np.concatenate([[False], mask, [False]])
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).tolist()
+    return _changes(mask).reshape(-1, 2).tolist()
+
+
+@kernel
+def _changes(mask: Array) -> Array:
+    padded = np.zeros(len(mask) + 2, np.bool_)
+    padded[1:-1] = mask
+    return np.flatnonzero(padded[1:] != padded[:-1])
+
+
+@kernel
+def lowest_around(values: Array, window: int) -> Array:
+    """The least value within the odd `window` around each. SciPy's filter costs more to call than to run."""
+    lowest = values.copy()
+    for shift in range(1, min(window // 2 + 1, len(values))):
+        for i in range(np.uint64(len(values) - shift)):
+            lowest[i] = min(lowest[i], values[i + np.uint64(shift)])
+        for i in range(np.uint64(len(values) - shift)):
+            lowest[i + np.uint64(shift)] = min(lowest[i + np.uint64(shift)], values[i])
+    return lowest

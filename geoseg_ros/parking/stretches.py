@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.parking.sections import State, metres_along
 from geoseg_ros.parking.settings import Layout
-from geoseg_ros.parking.spans import SWELLING, Span, runs
+from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
 
 BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
 UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
@@ -42,7 +42,7 @@ def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:
     """The free sections that their neighbours do not put in doubt."""
     # A slanted section can start in a side street and end at the kerb beside it.
     lean = round(2 * abs(layout.slant) * layout.vehicle_depth / width) | 1
-    free = (sections["state"] == State.FREE) & (maximum_filter1d(sections["border"], lean) <= layout.reach + 1e-6)
+    free = (sections["state"] == State.FREE) & (-lowest_around(-sections["border"], lean) <= layout.reach + 1e-6)
     free[:first] = False
     half_space = round(layout.space_length / width / 2) | 1
     for start, stop in runs(free):

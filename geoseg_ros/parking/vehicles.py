@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.parking.sections import State, metres_along
 from geoseg_ros.parking.settings import Layout
-from geoseg_ros.parking.spans import SWELLING, Span, runs
+from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
 
 FLANK = 0.65  # metres by which a vehicle's near side may seem to bulge and dip
 UNDERNEATH = 1.0  # metres that the camera may see in under a high one
@@ -54,9 +53,9 @@ def _flanks(sections: Array, layout: Layout, width: float) -> Array:
     parked = sections["state"] == State.PARKED_CAR
     borders = np.where(parked, sections["border"], 100.0)
     around, straight = round(1.2 * layout.vehicle_pitch / width) | 1, round(1.2 * layout.shortest_vehicle / width) | 1
-    nearest = borders - minimum_filter1d(borders, around) < FLANK * layout.vehicle_depth / 1.8
-    spread = maximum_filter1d(borders, straight) - minimum_filter1d(borders, straight)
-    return parked & (nearest | (minimum_filter1d(spread, straight) < 0.7 * FLANK))
+    nearest = borders - lowest_around(borders, around) < FLANK * layout.vehicle_depth / 1.8
+    spread = -lowest_around(-borders, straight) - lowest_around(borders, straight)
+    return parked & (nearest | (lowest_around(spread, straight) < 0.7 * FLANK))
 
 
 def _joined(parts: list[list[int]], sections: Array, layout: Layout, width: float) -> list[list[int]]:

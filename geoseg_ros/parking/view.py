@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
@@ -9,6 +10,7 @@ from geoseg_ros.classes import ROAD
 from geoseg_ros.geometry.camera import Camera
 
 STEEPEST = 0.08  # a fitted ground plane that tilts more than this is not believed
+PULL = np.diag([4.0, 4.0, 2.0])  # of a plane's a, b and c towards 0
 
 
 class View(NamedTuple):
@@ -38,7 +40,7 @@ class View(NamedTuple):
             normal = _road_moments(
                 self.labels, self.depth, camera.to_rays, np.array(camera.position), plane, float(tolerance)
             )
-            plane = np.linalg.solve(normal[:, :3] + stiffness * np.diag([4, 4, 2]), normal[:, 3])
+            plane = cv2.solve(normal[:, :3] + stiffness * PULL, normal[:, 3:])[1].ravel()
         return plane
 
 

@@ -9,6 +9,7 @@ from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.segmentation.frame import nearest, scaled
 from geoseg_ros.segmentation.votes import favourites
 from geoseg_ros.threads import in_spans
+from geoseg_ros.vectors import LANES, clipped, filled, floats, gather, load, scatter, where
 
 COLOUR_SPREAD = 30.0  # the colour difference, in grey levels, that halves a grid point's say
 
@@ -27,7 +28,9 @@ def label_pixels(shares: Array, image: Array, threads: int = 1) -> tuple[Array, 
     if winners.shape == image.shape[:2]:
         return winners, shares.max(axis=0)
     labels = nearest(winners, image.shape[:2])
-    in_spans(partial(_upsample, shares, winners, colours, image, labels), len(winners) + 1, threads)
+    in_spans(
+        partial(_upsample, shares, winners, colours, np.ascontiguousarray(image), labels), len(winners) + 1, threads
+    )
     return labels, cv2.resize(shares.max(axis=0), labels.shape[::-1])
 
 
@@ -36,28 +39,36 @@ def _upsample(
     shares: Array, winners: Array, colours: Array, image: Array, labels: Array, first: int, last: int
 ) -> None:
     """Between four grid points that disagree, each has a say by its nearness and by its colour."""
-    rows, columns = winners.shape
-    scale = len(labels) // rows
+    (rows, columns), (height, width) = winners.shape, labels.shape
+    scale = height // rows
+    block = np.arange(scale * scale + LANES) % (scale * scale)  # a pixel in each vector lane
+    downs, rights = (block // scale).astype(np.int32), (block % scale).astype(np.int32)
     for top in range(first - 1, last - 1):
         for left in range(-1, columns):
             ys, xs = (max(top, 0), min(top + 1, rows - 1)), (max(left, 0), min(left + 1, columns - 1))
             corners = ((ys[0], xs[0]), (ys[0], xs[1]), (ys[1], xs[0]), (ys[1], xs[1]))
             a, b, c, d = winners[corners[0]], winners[corners[1]], winners[corners[2]], winners[corners[3]]
-            y0, x0 = top * scale + scale // 2, left * scale + scale // 2
             if a == b and a == c and a == d:
                 continue
-            for y in range(max(y0, 0), min(y0 + scale, labels.shape[0])):
-                for x in range(max(x0, 0), min(x0 + scale, labels.shape[1])):
-                    down, right = (y + 0.5) / scale - top - 0.5, (x + 0.5) / scale - left - 0.5
-                    nearness = ((1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right)
-                    for_a = for_b = for_c = for_d = 0.0
-                    for corner in range(4):
-                        i, j = corners[corner]
-                        difference = COLOUR_SPREAD**2
-                        for channel in range(3):
-                            difference += (float(image[y, x, channel]) - float(colours[i, j, channel])) ** 2
-                        say = nearness[corner] / difference
-                        for_a, for_b = for_a + say * shares[a, i, j], for_b + say * shares[b, i, j]
-                        for_c, for_d = for_c + say * shares[c, i, j], for_d + say * shares[d, i, j]
-                    most = max(for_a, for_b, for_c, for_d)
-                    labels[y, x] = a if for_a == most else b if for_b == most else c if for_c == most else d
+            for start in range(0, scale * scale, LANES):
+                y = clipped(load(downs, (start,)) + (top * scale + scale // 2), height - 1)
+                x = clipped(load(rights, (start,)) + (left * scale + scale // 2), width - 1)
+                pixel, one = y * width + x, filled(np.float32(1))
+                blue, green = floats(gather(image, pixel * 3)), floats(gather(image, pixel * 3 + 1))
+                red = floats(gather(image, pixel * 3 + 2))
+                down, right = (
+                    (floats(y - top * scale) + 0.5) / scale - 0.5,
+                    (floats(x - left * scale) + 0.5) / scale - 0.5,
+                )
+                nearness = ((one - down) * (one - right), (one - down) * right, down * (one - right), down * right)
+                for_a = for_b = for_c = for_d = filled(np.float32(0))
+                for corner in range(4):
+                    i, j = corners[corner]
+                    p, q, r = blue - colours[i, j, 0], green - colours[i, j, 1], red - colours[i, j, 2]
+                    say = nearness[corner] / (p * p + q * q + r * r + COLOUR_SPREAD**2)
+                    for_a, for_b = for_a + say * shares[a, i, j], for_b + say * shares[b, i, j]
+                    for_c, for_d = for_c + say * shares[c, i, j], for_d + say * shares[d, i, j]
+                best, most = filled(a), for_a
+                for rival, support in ((b, for_b), (c, for_c), (d, for_d)):
+                    best, most = where(support > most, filled(rival), best), where(support > most, support, most)
+                scatter(labels, pixel, best)

@@ -9,7 +9,7 @@ import numpy as np
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.settings import Modality
-from geoseg_ros.vectors import LANES, filled, floats, gather, least, load, store, vectors_for, where
+from geoseg_ros.vectors import LANES, clipped, floats, gather, load, store, vectors_for, where
 
 WINDOWS = (2, 4, 8, 16, 32, 64)
 WALSH_FEATURES = 4 + 16 * (len(WINDOWS) - 1)  # of one channel
@@ -78,9 +78,9 @@ def _walsh_hadamard(integrals: tuple[Array, ...], known: Array, ys: Array, xs: A
         for window in WINDOWS:
             blocks = min(window, 4)
             for i in range(blocks + 1):
-                y = _within(load(ys, (start,)) + (i * window // blocks - window // 2), len(known) - 1)
+                y = clipped(load(ys, (start,)) + (i * window // blocks - window // 2), len(known) - 1)
                 for j in range(blocks + 1):
-                    x = _within(load(xs, (start,)) + (j * window // blocks - window // 2), known.shape[1] - 1)
+                    x = clipped(load(xs, (start,)) + (j * window // blocks - window // 2), known.shape[1] - 1)
                     store(corners, (i, j, 0), y * known.shape[1] + x)
             count = _block_sums(known, corners, blocks, tally, counts)
             for plane in range(len(integrals)):
@@ -101,11 +101,6 @@ def _walsh_hadamard(integrals: tuple[Array, ...], known: Array, ys: Array, xs: A
                     for i in range(blocks):
                         store(out, (plane * WALSH_FEATURES + first + i * blocks + j, start), column[i])
             first += blocks * blocks
-
-
-@inlined
-def _within(coordinates: Any, last: int) -> Any:
-    return least(where(coordinates > 0, coordinates, 0), filled(np.int32(last)))
 
 
 @inlined

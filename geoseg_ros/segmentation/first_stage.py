@@ -16,7 +16,7 @@ from geoseg_ros.threads import each
 
 FirstStage = Callable[[Frame], Array]
 NETWORK_CELL = 4  # a network's output is used at this many pixels a cell, or finer
-BATCH = 1200  # cells described at once, so that their features stay in the cache
+BATCH = 400  # cells described at once, so that their features stay in the cache
 
 
 def first_stage(fitted: Stumps | bytes, settings: Settings, classes: int, threads: int = 1) -> FirstStage:

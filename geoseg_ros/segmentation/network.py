@@ -51,7 +51,10 @@ class Network:
 
 
 def rgb_planes(image: Array) -> Array:
-    return np.multiply(cv2.split(image)[::-1], np.float32(1 / 255))
+    planes = np.empty((3, *image.shape[:2]), np.float32)
+    for plane, channel in zip(planes, cv2.split(image)[::-1]):
+        np.multiply(channel, np.float32(1 / 255), out=plane)
+    return planes
 
 
 def geometry_planes(frame: Frame, shape: Shape) -> Array:
