@@ -39,8 +39,9 @@ def milliseconds(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[f
 
 
 def yardstick() -> float:
+    """It is timed right after each row, since a machine's speed drifts."""
     noise, matcher = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8), cv2.StereoSGBM_create(0, 64, 5)
-    return float(np.median(milliseconds(partial(matcher.compute, noise), [np.roll(noise, -8, axis=1)] * 200)))
+    return float(np.median(milliseconds(partial(matcher.compute, noise), [np.roll(noise, -8, axis=1)] * 60)))
 
 
 def whole(segmenter: Segmenter, frames: Iterable[Frame]) -> list[float]:
@@ -136,13 +137,15 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10, help="for the live nodes")
     arguments, notes = parser.parse_args(), list[str]()
     cv2.setNumThreads(1)
-    print(f"The yardstick takes {(unit := yardstick()):.2f} ms.\n")
     parts = {"stages": stages(arguments), "live": live_nodes(arguments.minutes, notes)}
     timed = (row for name, part in parts.items() if arguments.only in (None, name) for row in part)
-    spreads = ((name, np.median(times), np.percentile(times, 99)) for name, times in timed)
+    spreads = ((name, np.median(times), np.percentile(times, 99), yardstick()) for name, times in timed)
     print_table(
-        ("work", "median, ms", "99th percentile, ms", "median, yardsticks"),
-        ((name, f"{median:.2f}", f"{slow:.2f}", f"{median / unit:.2f}") for name, median, slow in spreads),
+        ("work", "median, ms", "99th percentile, ms", "the yardstick, ms", "median, yardsticks"),
+        (
+            (name, f"{median:.2f}", f"{slow:.2f}", f"{unit:.2f}", f"{median / unit:.2f}")
+            for name, median, slow, unit in spreads
+        ),
     )
     print("", *notes, "", sep="\n")
     if arguments.only in (None, "commands"):

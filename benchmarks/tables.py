@@ -1,4 +1,4 @@
-"""Reruns the paper's tables and sweeps, and writes them into docs/paper.md. It takes about 15 minutes on 2 cores."""
+"""Reruns the paper's tables and sweeps, and writes them into docs/paper.md. It takes about 30 minutes on 2 cores."""
 
 import argparse
 import re

@@ -1,7 +1,10 @@
 """Simulated streets from perfect labels: every vehicle and space, with lengths within 0.4 m."""
 
 import json
+import subprocess
+import sys
 import tracemalloc
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -280,3 +283,19 @@ def test_the_slot_log_goes_on_after_a_torn_line_and_spares_other_files(tmp_path)
     path.write_text('{"format": 1, "frame_id": "odom"}')
     with pytest.raises(InputError, match="something else"):
         SlotLog(path)
+
+
+def test_no_kernel_is_left_to_compile_after_the_warm_up():
+    code = """
+import gc, numba, geoseg_ros.parking.tracker as tracker
+from test_parking import Config, driven, row, track_drive
+def compiled():
+    kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.dispatcher.Dispatcher)]
+    return sum(len(kernel.signatures) for kernel in kernels if "parking" in kernel.__module__)
+tracker.warm_up()
+before = compiled()
+for source in ("auto", "none"):
+    track_drive(driven(row()), Config(depth_source=source))
+assert compiled() == before > 0
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)

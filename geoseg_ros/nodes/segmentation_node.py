@@ -45,19 +45,22 @@ class SegmentationNode(CameraNode):
                 camera = self.calibration.camera(shape)
                 depth = depth_of(pair, shape)
             frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
+            head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)
+            with self.surviving("geometry"):
+                self._info.send(self.calibration.resized_info(stamp_of(pair.picture), shape, frame.shape))
+            self._publish_depth(head, frame)  # now, so that the parking node takes it in while we segment
             labels, confidence = self._segmenter.segment(frame)
-            self._publish(pair, shape, frame, Segmentation(without_blanks(labels, frame.image), confidence))
+            self._publish(head, frame, Segmentation(without_blanks(labels, frame.image), confidence))
             if is_dark(frame.image):
                 self.health.problem("exposure", DARK)
 
-    def _publish(self, pair: Pair, shape: tuple[int, int], frame: Frame, result: Segmentation) -> None:
-        head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)
-        with self.surviving("geometry"):
-            self._info.send(self.calibration.resized_info(stamp_of(pair.picture), shape, frame.shape))
+    def _publish_depth(self, head: Fields, frame: Frame) -> None:
         depth = np.zeros(frame.shape, np.uint16) if frame.depth is None else to_millimetres(frame.depth)
         self._depth.send(fields.image(head, depth, "16UC1"))
-        self._labels.send(fields.image(head, result.labels, "mono8"))
         self.health.readings["depth coverage (%)"].append(100 * np.count_nonzero(depth) / depth.size)
+
+    def _publish(self, head: Fields, frame: Frame, result: Segmentation) -> None:
+        self._labels.send(fields.image(head, result.labels, "mono8"))
         if self._confidence.is_read:
             self._confidence.send(fields.image(head, (255 * result.confidence + 0.5).astype(np.uint8), "mono8"))
         if self._overlay.is_read:

@@ -53,5 +53,10 @@ def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:
     )
     capacity = int(span.length / layout.space_length) if span.free else 0
     return Slot(
-        slot_id, before.towards(after, 0.5), float(span.length), depth, capacity, float(own["confidence"].mean())
+        slot_id,
+        before.towards(after, 0.5),
+        float(span.length),
+        depth,
+        capacity,
+        sum(own["confidence"].tolist()) / len(own),
     )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
 
-from geoseg_ros.arrays import Array
+from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.parking.sections import State, metres_along
 from geoseg_ros.parking.settings import Layout
 from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
@@ -47,8 +46,24 @@ def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:
     half_space = round(layout.space_length / width / 2) | 1
     for start, stop in runs(free):
         if stop - start >= half_space:
-            # A border that is nearer than the kerb line is an obstacle, and one that runs away is a corner.
-            borders, confidence = sections["border"][start:stop], sections["confidence"][start:stop]
-            even = np.abs(borders - median_filter(borders, 4 * half_space + 1)) < UNEVEN
-            free[start:stop] = even & (uniform_filter1d(confidence, half_space) > DOUBT)
+            free[start:stop] = _even_and_sure(sections[start:stop], half_space)
     return free
+
+
+@kernel
+def _even_and_sure(run: Array, half_space: int) -> Array:
+    """Whether each border is near the median of two spaces' length, and the mean confidence around it is high.
+
+    A border that is nearer than the kerb line is an obstacle, and one that runs away is a corner.
+    """
+    around = 2 * half_space
+    mirrored = (np.arange(len(run) + 2 * around) - around) % (2 * len(run))
+    mirrored = np.minimum(mirrored, 2 * len(run) - 1 - mirrored)
+    borders, confidence, verdicts = run["border"][mirrored], run["confidence"][mirrored], np.empty(len(run), np.bool_)
+    for i in range(len(run)):
+        own, nearer, further = borders[i + around], 0, 0
+        for other in borders[i : i + 2 * around + 1]:
+            nearer, further = nearer + (other <= own - UNEVEN), further + (other >= own + UNEVEN)
+        sure = confidence[i + around - half_space // 2 :][:half_space].mean() > DOUBT
+        verdicts[i] = sure and max(nearer, further) <= around
+    return verdicts

@@ -10,7 +10,7 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.pacing import PaceDetector
 from geoseg_ros.parking.path import Path
-from geoseg_ros.parking.sections import SECTION, State, metres_along
+from geoseg_ros.parking.sections import SECTION, State
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.slots import Slot, slot_of
 from geoseg_ros.parking.spans import Span
@@ -142,4 +142,6 @@ def warm_up() -> None:
     camera = Camera(4, 4, 4, 4, (0, 0, 1), aimed(0, 0))
     view = View(np.zeros((8, 8), np.uint8), np.ones((8, 8), np.float32), camera)
     (tracker := ParkingTracker(ParkingSettings())).update(view, Pose())
-    metres_along(tracker.sections, 0.0, 0.2)
+    kerb = tracker.sections
+    kerb["state"], kerb["border"], kerb["confidence"] = State.FREE, 3, 1
+    list(find_stretches(kerb, 0, [], tracker.settings.layout, 0.2))

@@ -1,7 +1,8 @@
 """A bag through the same stages as the nodes."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +25,10 @@ from geoseg_ros.replay.inputs import Inputs
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.topics import Topics
 from geoseg_ros.replay.truth import Score, Truth, score
+from geoseg_ros.threads import cores
 
 Watcher = Callable[[Pose, View, Array | None], None]  # is shown each frame's pose, view and picture
+AHEAD = 4  # frames that are segmented, on other threads, while the parking stage catches up
 
 
 class Trip(NamedTuple):
@@ -51,6 +54,8 @@ class Replay:
         self.problems: Counter[str] = Counter()
         self._calibration, self._pairer = self.inputs.calibration, Pairer(config.max_stamp_offset)
         self._chain = None
+        self._workers = ThreadPoolExecutor(1 if self.inputs.from_motion else min(2, cores()))  # fusion needs the order
+        self._pending: deque[tuple[int, Pose, Future[tuple[View, Array | None]]]] = deque()
         if not self.inputs.topics.labels:
             (segmenter := parking_segmenter(config)).warm_up()
             self._chain = Chain(segmenter, self.inputs.from_motion, self.timings)
@@ -78,6 +83,7 @@ class Replay:
                 self.stopped = True
                 break
         self._advance(final=True)
+        self._track(leave=0)
         if not self.frames:
             cause = "the odometry's stamps do not cover the images' stamps; `geoseg check` says more"
             raise InputError(self.problems.most_common(1)[0][0] if self.problems else cause)
@@ -87,6 +93,8 @@ class Replay:
 
     def _add_odometry(self, message: Message) -> None:
         course = self.poses.add_odometry(message)
+        if course is not Course.GOES_ON:
+            self._track(leave=0)
         if course is Course.BREAKS:
             self.trips[-1].tracker.interrupt()
             self.problems[BROKEN] += 1
@@ -101,18 +109,29 @@ class Replay:
             self.poses.add(stamp_of(pair.picture), pair)
         for pair, pose in self.poses.posed():
             with self._noting_problems():
-                self._process(pair, pose)
+                self._pending.append((stamp_of(pair.picture), pose, self._viewed(pair, pose)))
+            self._track(leave=AHEAD)
 
-    def _process(self, pair: Pair, pose: Pose) -> None:
-        view, image = (
-            self._chain(*self._decoded(pair), pose) if self._chain else (view_of(pair, self._calibration), None)
-        )
+    def _viewed(self, pair: Pair, pose: Pose) -> Future[tuple[View, Array | None]]:
+        """The calibration is read now, since a later message may change it."""
+        if self._chain:
+            return self._workers.submit(self._chain, *self._decoded(pair), pose)
+        view = view_of(pair, self._calibration)
+        return self._workers.submit(lambda: (view, None))
+
+    def _track(self, leave: int) -> None:
+        while len(self._pending) > leave:
+            stamp, pose, future = self._pending.popleft()
+            with self._noting_problems():
+                self._process(stamp, pose, *future.result())
+
+    def _process(self, stamp: int, pose: Pose, view: View, image: Array | None) -> None:
         if image is not None and is_dark(image):
             self.problems[DARK] += 1
         tracker, journal = self.trips[-1]
         with self.timings.of("parking"):
             tracker.update(view, pose)
-        journal.add(stamp_of(pair.picture), pose, view, image, tracker)
+        journal.add(stamp, pose, view, image, tracker)
         self.frames += 1
         if self._watch:
             self._watch(pose, view, image)

@@ -78,7 +78,7 @@ def scaled(image: Array, shape: tuple[int, ...]) -> Array:
     """Resize without aliasing. Halving is OpenCV's fast path."""
     while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, shape[::-1])
+    return image if image.shape[:2] == shape else cv2.resize(image, shape[::-1])
 
 
 def working_shape(shape: Shape, pixels: int, multiple: int) -> Shape:

@@ -44,6 +44,8 @@ class Segmenter:
         """Label a BGR or grey image. `depth` is metres along the optical axis, NaN where unknown."""
         frame = Frame.checked(image, depth, camera)
         labels, confidence = self.segment(at_working_size(frame, self.settings))
+        if labels.shape == frame.shape:
+            return Segmentation(labels, confidence)
         return Segmentation(nearest(labels, frame.shape), cv2.resize(confidence, frame.shape[::-1]))
 
     def segment(self, frame: Frame) -> Segmentation:
