@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 import cv2
@@ -160,3 +161,10 @@ def test_explain_draws_the_papers_pictures(geoseg, refusal, shot, tmp_path, mode
     painted = np.argwhere((shapes[20:260, 2:322] != shot.image).any(axis=2))  # with gamma 0
     assert painted.mean(axis=0) == pytest.approx((200, 100), abs=8)
     assert votes.shape[:2] == (12 * 264, 4 * 324)
+
+
+def test_idle_threads_do_not_spin(shot):
+    (segmenter := Segmenter.load("parking", threads=2))(shot.image)
+    before = time.process_time()
+    time.sleep(0.5)
+    assert time.process_time() - before < 0.1, f"with {segmenter.threads} threads"
