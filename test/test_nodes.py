@@ -14,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import yaml
 
 rclpy = pytest.importorskip("rclpy")
 
@@ -29,13 +30,17 @@ from stereo_msgs.msg import DisparityImage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from geoseg_ros.config import Config
+from geoseg_ros.files import shipped
+from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import SECOND, fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_depth, to_labels
-from geoseg_ros.nodes import rig
+from geoseg_ros.nodes import drawing, rig
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import filled, latched, ros_session
+from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.bag import Bag
+from geoseg_ros.replay.topics import OUR_OUTPUT
 
 
 def mount_of(camera):
@@ -251,3 +256,18 @@ def test_ctrl_c_is_quiet_while_a_node_starts(listener):
     with rig.node_process("parking_node", {}) as node:
         time.sleep(0.6)
     assert node.returncode == 0
+
+
+def test_markers_replace_an_earlier_nodes_and_are_deleted_by_id():
+    draw, head = drawing.SlotMarkers(), fields.header(0, "odom")
+    slots = [Slot(number, Pose(), 7, 2, 1, 1) for number in (1, 2)]
+    first, *added = draw(head, slots)["markers"]
+    assert (first.action, first.header.frame_id) == (Marker.DELETEALL, "odom")
+    assert len({(marker.ns, marker.id) for marker in added}) == 4
+    assert {m.id for m in draw(head, slots[1:])["markers"] if m.action == Marker.DELETE} == {1}
+
+
+def test_rviz_shows_topics_that_the_nodes_publish():
+    displays = yaml.safe_load(shipped("config/parking.rviz").read_text())["Visualization Manager"]["Displays"]
+    assert len(displays) == 7
+    assert all(OUR_OUTPUT.search(f"/{display['Topic']['Value']}") for display in displays)

@@ -235,7 +235,7 @@ def test_mixed_streets_with_noisy_odometry_and_body_motion(geoseg):
 
 
 def two_short_gaps():
-    """Leaving out what lies between their middles would join them into one space."""
+    """Leaving out the cars between them would join them into one space."""
     return driven(street().vehicle().gap(5).vehicle().gap(1).vehicle().gap(1).vehicle().gap(5).vehicle())
 
 

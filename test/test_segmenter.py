@@ -168,3 +168,8 @@ def test_idle_threads_do_not_spin(shot):
     before = time.process_time()
     time.sleep(0.5)
     assert time.process_time() - before < 0.1, f"with {segmenter.threads} threads"
+
+
+def test_too_many_cells_are_refused():
+    with pytest.raises(InputError, match="set `pixels`"):
+        Segmenter.load("camvid-paper", pixels=0)(np.zeros((3000, 3000), np.uint8))

@@ -45,8 +45,8 @@ def _check_frames(arguments: Namespace) -> None:
 
     replay, ground = Replay(arguments.bag, *bag_options(arguments)), GroundCheck()
     camera, (rows, columns) = replay.inputs.camera, replay.inputs.calibration.shape
-    print(f"{replay.inputs}\ncalibrated for {columns}x{rows} pixels; the view looks to the {camera.side}"
-          f"{'' if camera.looks_sideways else ' only in part, since it runs along the street'}")  # fmt: skip
+    heading = f"to the {camera.side}" if camera.looks_sideways else "along the street, so it will miss short spaces"
+    print(f"{replay.inputs}\nthe camera is calibrated for {columns}x{rows} pixels, and looks {heading}")
     if replay.inputs.topics.labels:
         raise InputError("the check needs an image topic, not --labels-topic")
     replay.run(ground, stop=lambda: replay.frames >= FRAMES)

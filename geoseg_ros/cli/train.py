@@ -38,11 +38,8 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.training.folder import LabelledFolder, Sample
     from geoseg_ros.training.presets import PRESETS
 
-    if arguments.output.is_dir():
-        raise InputError(f"{arguments.output} is a folder; name the model's file")
-    claim(arguments.output, Model.is_file)
-    if arguments.start and arguments.set:
-        raise InputError("--from keeps the model's settings, so it cannot take --set")
+    if arguments.start and (arguments.set or arguments.balance is not None):
+        raise InputError("--from keeps the model's settings and second stage, so it takes no --set or --balance")
     folder, preset = (LabelledFolder(arguments.folder), PRESETS["accurate" if arguments.network else arguments.preset])
     changes = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in arguments.set)}
     preset = replace(preset, settings=validated(Settings, preset.settings.model_dump() | changes, "--set"))
@@ -53,6 +50,7 @@ def run(arguments: Namespace) -> None:
         preset = replace(preset, first=replace(preset.first, rounds=arguments.steps), second=second)
     if arguments.balance is not None:
         preset = replace(preset, second=replace(preset.second, balance=arguments.balance))
+    claim(arguments.output, Model.is_file)
 
     def samples(classes: tuple[str, ...]) -> list[Sample]:
         """No larger than training can use. A network also learns from enlarged parts."""

@@ -32,7 +32,7 @@ class SlotMarkers:
     """A box and a length for each slot. It remembers what it drew, to delete what has gone."""
 
     def __init__(self) -> None:
-        self._drawn: set[tuple[str, int]] = set()
+        self._drawn: set[tuple[str, int]] | None = None
 
     def __call__(self, head: Fields, slots: list[Slot]) -> Fields:
         markers = []
@@ -44,7 +44,10 @@ class SlotMarkers:
             markers.append(_marker(head, "slots", slot.id, Marker.CUBE, (*COLOURS[state], 0.6), **box))
             markers.append(_marker(head, "lengths", slot.id, Marker.TEXT_VIEW_FACING, (1.0,) * 4, **label))
         drawn = {(marker.ns, marker.id) for marker in markers}
-        gone = [_marker(head, *key, Marker.CUBE, (), action=Marker.DELETE) for key in self._drawn - drawn]
+        if self._drawn is None:  # a node before this one may have left markers behind
+            gone = [_marker(head, "", 0, Marker.CUBE, (), action=Marker.DELETEALL)]
+        else:
+            gone = [_marker(head, *key, Marker.CUBE, (), action=Marker.DELETE) for key in self._drawn - drawn]
         self._drawn = drawn
         return {"markers": gone + markers}
 

@@ -99,11 +99,10 @@ class ParkingNode(PosedNode):
     def _draw(self) -> None:
         tracker, head = self._tracker, fields.header(self._stamp, self.poses.frame_id)
         to_odom = self.poses.stitch.inverse
-        slots = [slot._replace(pose=to_odom @ slot.pose) for slot in tracker.closed[-DRAWN_SLOTS:] + tracker.open]
-        if self._slots.is_read:
-            self._slots.send(self._slot_markers(head, slots))
-        if self._free_poses.is_read:
-            self._free_poses.send(drawing.free_poses(head, slots))
+        for output, draw in ((self._slots, self._slot_markers), (self._free_poses, drawing.free_poses)):
+            if output.is_read:
+                recent = tracker.closed[-DRAWN_SLOTS:] + tracker.open
+                output.send(draw(head, [slot._replace(pose=to_odom @ slot.pose) for slot in recent]))
         if self._sections.is_read:
             self._sections.send(drawing.section_markers(head, tracker.sections, to_odom, self.config.section_width))
         if self._grid.is_read:

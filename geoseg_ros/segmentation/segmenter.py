@@ -17,7 +17,7 @@ from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Classifier
 
-MOST_THREADS = 64
+MOST_THREADS, MOST_CELLS = 64, 5_000_000
 
 
 class Segmentation(NamedTuple):
@@ -66,7 +66,10 @@ class Segmenter:
 
 
 def at_working_size(frame: Frame, settings: Settings) -> Frame:
-    return frame.resized(working_shape(frame.shape, settings.pixels, 8))
+    rows, columns = working_shape(frame.shape, settings.pixels, 8)
+    if rows * columns > MOST_CELLS * settings.cell**2:
+        raise InputError(f"{columns}x{rows} pixels make more than {MOST_CELLS} cells: set `pixels` to scale them down")
+    return frame.resized((rows, columns))
 
 
 def with_detail(shares: Array, unary: Array, weight: float) -> Array:
