@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -31,6 +30,9 @@ def cores() -> int:
 
 
 def with_progress(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """Long work on up to `MOST_WORKERS` cores, behind a progress bar. Ctrl-C does not wait for it."""
-    with ThreadPool(min(cores(), MOST_WORKERS)) as pool:
-        return list(tqdm(pool.imap(work, items), title, len(items), leave=False, disable=None))
+    """Long work on up to `MOST_WORKERS` cores, behind a progress bar. An error or Ctrl-C cancels what waits."""
+    pool = ThreadPoolExecutor(min(cores(), MOST_WORKERS))
+    try:
+        return list(tqdm(pool.map(work, items), title, len(items), leave=False, disable=None))
+    finally:
+        pool.shutdown(cancel_futures=True)

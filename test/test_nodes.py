@@ -254,7 +254,8 @@ def test_a_large_image_is_not_filled_byte_by_byte():
 
 def test_ctrl_c_is_quiet_while_a_node_starts(listener):
     with rig.node_process("parking_node", {}) as node:
-        time.sleep(0.6)
+        status = Path(f"/proc/{node.pid}/status")
+        listener.until(lambda: int(status.read_text().split("SigCgt:")[1].split()[0], 16) >> (signal.SIGTERM - 1) & 1)
     assert node.returncode == 0
 
 

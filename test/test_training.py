@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from zipfile import ZipFile
 
 import cv2
@@ -154,8 +155,9 @@ def test_a_mirrored_sample_shows_the_mirrored_world(labelled):
 
 def test_an_interrupted_run_leaves_the_earlier_model(labelled, tmp_path):
     model = shutil.copy(shipped("models/camvid-realtime.npz"), tmp_path / "model.npz")
-    command = [*GEOSEG, "train", labelled, "-o", model, "--steps", "100000"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = [*GEOSEG, "train", labelled, "-o", model, "--steps", "10000"]
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits it as ignored
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         assert "replacing" in process.stderr.readline()
         time.sleep(2)
         process.send_signal(signal.SIGINT)
