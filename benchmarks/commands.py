@@ -49,7 +49,7 @@ def costs(folder: Path, times: int) -> dict[str, object]:
     seconds = (stamps[-1] - stamps[0]) / 1e9
     figures["replay"] = one = geoseg("replay", street / "bag", "-o", out, "--truth", street / "truth.json")
     figures["- times real time"] = f"{seconds / one.seconds:.1f}, of {seconds:.0f} s"
-    figures["replay of two such bags"] = f"{geoseg('replay', *[street / 'bag'] * 2, '-o', out).seconds:.1f} s"
+    figures["- two such bags"] = f"{geoseg('replay', *[street / 'bag'] * 2, '-o', out).seconds:.1f} s"
     figures["check"] = geoseg("check", street / "bag")
     geoseg("simulate", "-o", labelled, "--seed", 79, "--length", METRES * times, "--labelled", FRAMES * times)
     figures["segment"] = geoseg("segment", labelled / "train/images", "-o", folder / "segmented")
