@@ -13,6 +13,7 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.config import Config
     from geoseg_ros.nodes.rig import count_live
     from geoseg_ros.replay.bag import Bag
+    from geoseg_ros.replay.outputs import claim_folder
     from geoseg_ros.replay.report import write_report
     from geoseg_ros.replay.run import Replay
     from geoseg_ros.replay.topics import Topics
@@ -20,6 +21,7 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.export import export_bag
 
+    claim_folder(arguments.output, ["report.html"])
     with tempfile.TemporaryDirectory() as scratch:
         print("Rendering a simulated drive with a camera in the right mirror ...", flush=True)
         drive, folder = Drive.random(120, Conditions(seed=0)), Path(scratch)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,10 @@ FILES = {  # and how each starts
 EARTH_RADIUS = 6_378_137.0
 
 
-def claim_folder(folder: Path) -> None:
+def claim_folder(folder: Path, names: Iterable[str] = FILES) -> None:
     """Refuse to replace files that no earlier replay wrote."""
-    for name, start in FILES.items():
-        claim(folder / name, partial(_starts_with, start))
+    for name in names:
+        claim(folder / name, partial(_starts_with, FILES[name]))
 
 
 def _starts_with(start: bytes, path: Path) -> bool:
