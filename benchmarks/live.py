@@ -134,7 +134,7 @@ class Run:
     def start(self, name: str) -> Any:
         return self._stack.enter_context(rig.node_process(name, self._parameters))
 
-    def drive(self, seconds: float, faults: Faults | None = None) -> None:
+    def drive(self, seconds: float, faults: Faults | None = None, pace: float = 1) -> None:
         begun = time.monotonic()
         for tick, (index, frame) in zip(range(1, round(seconds * RATE) + 1), self._frames):
             messages = [(topic, EPOCH + index * SECOND // RATE, message) for topic, message in frame.items()]
@@ -143,7 +143,7 @@ class Run:
             ]:
                 self._outlets[topic].publish(data)
             self.sent.append(time.monotonic())
-            self.wait(begun + tick / RATE - time.monotonic())
+            self.wait(begun + tick / RATE / pace - time.monotonic())
 
     def wait(self, seconds: float) -> None:
         until = time.monotonic() + seconds
@@ -184,24 +184,26 @@ def timed(run: Run, minutes: float) -> dict[str, Any]:
     }
 
 
-def soaked(run: Run, minutes: float) -> None:
+def soaked(run: Run, minutes: float, pace: float) -> None:
     faults = Faults()
     for sixth in range(6):
         if sixth in (1, 3):
             run.nodes["segmentation_node"].kill()
-            run.drive(3, faults)
+            run.drive(3, faults, pace)
             run.nodes["segmentation_node"] = run.start("segmentation_node")
-        run.drive(10 * minutes, faults)
+        run.drive(10 * minutes, faults, pace)
         alive = [node.poll() is None for node in run.nodes.values()]
         print(f"minute {minutes * (sixth + 1) / 6:.1f}: MB {run.usage()[:, 1].round()}, alive {alive}", flush=True)
 
 
-def measure(minutes: float, soak: bool = False) -> dict[str, Any]:
+def measure(minutes: float, soak_pace: float | None = None) -> dict[str, Any]:
     rig.keep_to_this_machine()
     with tempfile.TemporaryDirectory() as folder:
         with ros_session([]), ExitStack() as stack:
             run = Run(stack, log := Path(folder) / "slots.jsonl")
-            figures = (soaked if soak else timed)(run, minutes) or {}
+            figures = {} if soak_pace else timed(run, minutes)
+            if soak_pace:
+                soaked(run, minutes, soak_pace)
         slots = [json.loads(line) for line in log.read_text().splitlines()]
     free = [slot for slot in slots if slot["kind"] == "free"]
     return figures | {
@@ -216,7 +218,9 @@ def measure(minutes: float, soak: bool = False) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
-    figures = measure(parser.parse_args().minutes, soak=True)
+    parser.add_argument("--pace", type=float, default=1, help="times real time")
+    arguments = parser.parse_args()
+    figures = measure(arguments.minutes, arguments.pace)
     print("simulated, with the last lap counted whole:", json.dumps(figures))
     raise SystemExit(bool(figures["false_free"]))
 

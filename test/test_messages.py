@@ -266,3 +266,14 @@ def test_a_picture_that_claims_a_huge_size_is_refused_unread(tmp_path):
     (tmp_path / "a.png").write_bytes(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:])
     ended = subprocess.run([*GEOSEG, "segment", tmp_path / "a.png", "-o", tmp_path / "out"], capture_output=True)
     assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
+
+
+@pytest.mark.parametrize("error", [-900, -500, 300, 500, 900, 3000])
+@pytest.mark.parametrize("lasting", [False, True])
+def test_a_wrong_clock_neither_moves_nor_shortens_the_street(error, lasting):
+    queue, courses = PoseQueue(), set()
+    for tick in range(200):
+        wrong = tick >= 100 if lasting else tick == 100
+        courses.add(queue.add_pose((5000 + 20 * tick + error * wrong) * MS, Pose(50 + 0.2 * tick)))
+    assert queue.stitch == Pose()
+    assert Course.RESTARTS not in courses

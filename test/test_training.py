@@ -187,3 +187,10 @@ def test_the_confusion_matrix_and_the_worst_pictures(geoseg, folder, tmp_path):
 
 def test_classes_have_colours_that_can_be_told_apart():
     assert pdist(palette(tuple(map(str, range(21))))[:21].astype(float)).min() > 50
+
+
+def test_pictures_with_no_labelled_pixel_are_passed_over(geoseg, folder, tmp_path):
+    for split in ("train", "test"):
+        cv2.imwrite(str(next(folder.glob(f"{split}/labels/*"))), np.full((240, 320), UNLABELLED, np.uint8))
+    assert geoseg("train", folder, "-o", tmp_path / "model", "--steps", 60)[0] == 0
+    assert evaluated(geoseg, tmp_path / "model", folder)["global_accuracy"] > 60

@@ -46,6 +46,7 @@ class PoseQueue(Generic[Item]):
         self.stitch = Pose()  # takes the present odometry frame to ours
         self.unposed = 0  # items dropped for want of a pose
         self._timeline = Timeline(ahead=BACK)
+        self._skipped = False
         self._stamps: list[int] = []
         self._poses: list[Pose] = []
         self._waiting: deque[tuple[int, Item]] = deque()
@@ -56,12 +57,13 @@ class PoseQueue(Generic[Item]):
 
     def add_pose(self, stamp: int, reported: Pose) -> Course:
         step, course = self._timeline.step(stamp), Course.GOES_ON
+        after_skip, self._skipped = self._skipped, step is Step.SKIP
         if step is Step.SKIP:
             return course
         if step is Step.RESTART:
             course, self.stitch = Course.RESTARTS, Pose()
         elif self._poses:
-            course = self._join(stamp, reported)
+            course = self._join(stamp, reported, after_skip)
         old = bisect_left(self._stamps, stamp - HISTORY) if course is Course.GOES_ON else len(self._stamps)
         del self._stamps[:old], self._poses[:old]
         self._stamps.append(stamp)
@@ -97,14 +99,17 @@ class PoseQueue(Generic[Item]):
         back = max(0, bisect_left(stamps, stamps[-1] - SECOND // 3) - 1)
         return poses[back].towards(poses[-1], (stamp - stamps[back]) / max(1, stamps[-1] - stamps[back]))
 
-    def _join(self, stamp: int, reported: Pose) -> Course:
+    def _join(self, stamp: int, reported: Pose, after_skip: bool) -> Course:
         """Stitch over a jump. It breaks the course unless our motion just before tells where we are."""
         pose, last, expected = self.stitch @ reported, self._poses[-1], self._predicted(stamp)
         seconds, miss = (stamp - self._stamps[-1]) / SECOND, expected.distance(pose)
         speed_error = 5 * seconds if self._stamps[-1] - self._stamps[0] > SECOND // 4 else 70
         jumped = miss > SLACK + speed_error * seconds or abs(wrapped(pose.yaw - last.yaw)) > 0.3 + 2 * seconds
-        if jumped and expected.distance(last) < CREEP * seconds and Pose().distance(reported) > SLACK:
-            return Course.BREAKS  # odometry that froze has caught up
+        # Odometry that froze has caught up, or the clock went back a little and we drove on meanwhile.
+        missed_some = (expected.distance(last) < CREEP * seconds or after_skip) and Pose().distance(reported) > SLACK
+        clock_leapt = last.distance(pose) < min(SLACK, miss - SLACK)
+        if jumped and (missed_some or clock_leapt):
+            return Course.BREAKS
         if jumped:
             self.stitch = expected @ reported.inverse
         return Course.BREAKS if seconds * SECOND > LONGEST_GAP and miss > SLACK + 2 * seconds else Course.GOES_ON
