@@ -137,6 +137,12 @@ def test_a_gap_in_the_frames_loses_and_doubles_nothing():
     check(drive, 5, 3)
 
 
+def test_kerb_that_was_passed_with_no_frames_is_not_free():
+    drive = driven(street().vehicle().gap(8).vehicle())
+    drive.frame_times = drive.frame_times[np.abs(drive.frame_times - drive.time_at(7)) > 0.6]
+    assert track_drive(drive, Config()).free_count == 0
+
+
 @pytest.mark.parametrize("along", [2, 14, 35])
 def test_an_odometry_reset_loses_and_doubles_nothing(along):
     drive = driven(row(curvature=1 / 60))

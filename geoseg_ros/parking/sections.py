@@ -23,6 +23,7 @@ SECTION = np.dtype(
         ("state", "u1"),
         ("touched", "?"),  # it meets a vehicle's own surface or foot
         ("paced", "?"),  # a vehicle kept pace with us here
+        ("unwatched", "?"),  # we passed it with no frame or no pose
     ],
     align=True,
 )
@@ -100,6 +101,6 @@ def _classify(sections: Array, verdicts: Array, cell: float, clearance: float, r
             section.border, state = limit * cell, State.NOT_FREE
         elif section.border > reach + 1e-6 or (limit == seen_to and abs(section.curvature) > 1 / TIGHTEST_TURN):
             state = State.NOT_FREE
-        elif limit == seen_to and road >= round(room / cell):
+        elif limit == seen_to and road >= round(room / cell) and not section.unwatched:
             section.confidence, state = ray["agreement"][limit - round(room / cell) : limit].mean(), State.FREE
         section.state = state.value
