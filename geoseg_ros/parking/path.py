@@ -14,7 +14,7 @@ LEAD_IN = 4.0  # metres before the first pose, which a wide camera sees
 REMEMBERED = 200.0  # metres of sections kept, and so the furthest that we can reverse
 SAME_LANE = 2.5  # metres off the path that are still on it
 BEND = 3.0  # metres over which curvature is measured
-WATCHED = 3.0  # metres along the path from a view; further off, the ends of vehicles are too vague for a space
+BLIND = 6.0  # metres between two views, over which the ends of vehicles are too vague for a space
 
 
 class Path:
@@ -79,8 +79,7 @@ class Path:
         new["curvature"] = (
             wrapped(pose.yaw - self._driven["yaw"][-back]) / (distance + back * self._width) * np.sign(self._step)
         )
-        along = self._width * np.arange(1, len(new) + 1)
-        new["unwatched"] = np.minimum(along, distance - along) > WATCHED
+        new["unwatched"] = distance > BLIND
         forgotten = max(0, len(self._driven) - round(REMEMBERED / self._width))
         self._driven = sections.chained(self._driven[forgotten:], new)
         self._front, self.first = poses[-1], self.first + forgotten
