@@ -7,6 +7,7 @@ from typing import Any
 
 Message = Any
 SECOND = 10**9  # stamps are nanoseconds
+BACK = 1 * SECOND  # a stamp further back than this is not late: the clock has jumped
 
 
 def stamp_of(message: Message) -> int:

@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median_low
 
-from geoseg_ros.messages import SECOND
+from geoseg_ros.messages import BACK, SECOND
 
 PAUSE = 5 * SECOND  # a longer gap is a stream that stopped
 LOSS_CURE = "give the driver our Fast DDS profile, config/fastdds.xml, or send smaller or compressed images"
@@ -23,7 +23,7 @@ class Cadence:
 
     def add(self, stamp: int) -> None:
         gap = 0 if self._latest is None else stamp - self._latest
-        if gap > 0 or gap < -SECOND or self._latest is None:
+        if gap > 0 or gap < -BACK or self._latest is None:
             self._latest = stamp
         if 0 < gap < PAUSE:
             self._gaps.append(gap)

@@ -30,6 +30,8 @@ class Pairer:
         step = self._timeline.step(stamp_of(message))
         if step is Step.RESTART:
             self._pictures.clear()
+        if step is Step.INSTEAD and self._pictures:
+            self._pictures.pop()
         if step is Step.SKIP:
             raise InputError("a picture was skipped: its stamp repeats, is out of order, or jumps")
         self._pictures.append(message)
