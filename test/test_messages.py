@@ -277,3 +277,33 @@ def test_a_wrong_clock_neither_moves_nor_shortens_the_street(error, lasting):
         courses.add(queue.add_pose((5000 + 20 * tick + error * wrong) * MS, Pose(50 + 0.2 * tick)))
     assert queue.stitch == Pose()
     assert Course.RESTARTS not in courses
+
+
+@pytest.mark.parametrize("error", [100, 200, 500, 900, 4000])
+@pytest.mark.parametrize("stray", ["odometry", "picture"])
+def test_a_stamp_ahead_of_its_time_misplaces_no_frame_and_costs_no_other(stray, error):
+    pairer, queue, places = Pairer(0.015), PoseQueue(), {}
+    for tick in range(100):
+        now = 5000 + 25 * tick
+        (picture := stamped(now + error * (tick == 50 and stray == "picture"))).height = tick
+        pairer.add_picture(picture)
+        pairer.add_depth(stamped(now))
+        for pair in pairer.pairs(expect_depth=True):
+            queue.add(stamp_of(pair.picture), pair.picture.height)
+        course = queue.add_pose((now + error * (tick == 50 and stray == "odometry")) * MS, Pose(50 + tick / 4))
+        assert course is Course.GOES_ON
+        places |= {frame: pose.x for frame, pose in queue.posed()}
+    assert places == pytest.approx({tick: 50 + tick / 4 for tick in range(100) if tick != 50 or stray == "odometry"})
+
+
+@pytest.mark.parametrize("silent", [10, 60, 125, 135, 160])
+def test_a_clock_that_goes_back_while_the_odometry_is_silent_misplaces_no_frame(silent):
+    queue, errors = PoseQueue(), []
+    for tick in range(450):
+        stamp, x = (9000 + 25 * tick - 3000 * (tick >= 200)) * MS, 50 + tick / 4
+        queue.add(stamp, x)
+        if not 200 <= tick < 200 + silent:
+            queue.add_pose(stamp, Pose(x))
+        errors += [pose.x - true for true, pose in queue.posed()]
+    assert len(errors) > 280
+    assert errors == pytest.approx([0] * len(errors))

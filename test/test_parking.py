@@ -143,6 +143,31 @@ def test_kerb_that_was_passed_with_no_frames_is_not_free():
     assert track_drive(drive, Config()).free_count == 0
 
 
+def updates(drive, with_depth, start=-8):
+    """The tracker after each frame from `start` metres on."""
+    tracker = ParkingTracker(Config())
+    for time in drive.frame_times[drive.frame_times >= drive.time_at(start)]:
+        shot = drive.shot(time, picture=False)
+        tracker.update(View(shot.labels, shot.depth if with_depth else None, drive.camera), drive.reckoned(time))
+        yield tracker
+
+
+@pytest.mark.parametrize("start", [-8, 2.5, 3, 3.5, 4])
+def test_road_seen_under_a_bumper_never_makes_a_short_gap_a_space(start):
+    drive = driven(street().vehicle(length=4).gap(5.6).vehicle(), rate=30)
+    assert not any(tracker.free_count for tracker in updates(drive, False, start))
+
+
+def test_a_gap_is_understated_until_both_its_ends_are_passed():
+    drive = driven(street().vehicle().gap(11.7).vehicle())
+    early, late = (
+        [slot.length for tracker in updates(drive, True, start) for slot in tracker.slots if slot.free]
+        for start in (-8, 3)
+    )
+    assert early[-1] == max(early) == pytest.approx(11.7, abs=0.25)
+    assert early[-1] - late[-1] == pytest.approx(0.5, abs=0.25)
+
+
 @pytest.mark.parametrize("along", [2, 14, 35])
 def test_an_odometry_reset_loses_and_doubles_nothing(along):
     drive = driven(row(curvature=1 / 60))

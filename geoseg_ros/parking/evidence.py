@@ -25,9 +25,9 @@ FOR_ROAD, FOR_PAVEMENT, FOR_VEHICLE, FOR_OBSTACLE, FOR_NOTHING, FOR_TOUCH, OBSTA
 ENOUGH = 0.5  # a view from half the camera's range weighs 1
 # What the tallies of a cell come to. A cell that is none of road, pavement, blocked and vehicle is unseen.
 # A vehicle's own surface or foot was seen in a `touched` cell, which is therefore not only in its shadow.
-VERDICT = np.dtype(
-    [(name, "?") for name in ("road", "pavement", "blocked", "vehicle", "touched")] + [("agreement", "f4")], align=True
-)
+# A `clear` one was seen through. Road alone does not show that, since a camera sees in under vehicles.
+FINDINGS = ("road", "pavement", "blocked", "vehicle", "touched", "clear")
+VERDICT = np.dtype([*((name, "?") for name in FINDINGS), ("agreement", "f4")], align=True)
 
 
 def sight(camera: Camera) -> float:
@@ -156,6 +156,7 @@ def _judge(tallies: Array, starts: Array, steps: Array, verdicts: Array) -> None
             vehicle, obstacle = tallies[i, j, FOR_VEHICLE], tallies[i, j, FOR_OBSTACLE]
             asked, verdict = vehicle + obstacle + tallies[i, j, FOR_NOTHING], verdicts[ray, k]
             verdict.touched = tallies[i, j, FOR_TOUCH] > max(ENOUGH, 0.25 * asked)
+            verdict.clear = tallies[i, j, FOR_NOTHING] > 0
             if vehicle > ENOUGH and vehicle > 0.7 * asked:
                 verdict.vehicle, verdict.agreement = True, vehicle / asked
             elif tallies[i, j, OBSTACLE_VIEWS] > 1 and obstacle > 0.25 * asked:

@@ -15,6 +15,7 @@ REMEMBERED = 200.0  # metres of sections kept, and so the furthest that we can r
 SAME_LANE = 2.5  # metres off the path that are still on it
 BEND = 3.0  # metres over which curvature is measured
 BLIND = 6.0  # metres between two views, over which the ends of vehicles are too vague for a space
+BONNET = 3.5  # metres ahead of us that the camera may already have left behind
 
 
 class Path:
@@ -29,6 +30,7 @@ class Path:
         self._front = start @ Pose(-math.copysign(LEAD_IN, self._step))
         self._driven = self._unread(np.array([self._front]))
         self.first, self.sections = 0, self._driven
+        self._watched_from = round((LEAD_IN + BONNET) / self._width)
         self._extend(start)
 
     @property
@@ -79,7 +81,9 @@ class Path:
         new["curvature"] = (
             wrapped(pose.yaw - self._driven["yaw"][-back]) / (distance + back * self._width) * np.sign(self._step)
         )
-        new["unwatched"] = distance > BLIND
+        if distance > BLIND:
+            new["unwatched"], self._watched_from = True, self.driven + len(new) + round(BONNET / self._width)
+        new["passed"] = self.driven + np.arange(len(new)) >= self._watched_from
         forgotten = max(0, len(self._driven) - round(REMEMBERED / self._width))
         self._driven = sections.chained(self._driven[forgotten:], new)
         self._front, self.first = poses[-1], self.first + forgotten

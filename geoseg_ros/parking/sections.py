@@ -10,6 +10,7 @@ from geoseg_ros.parking.settings import Layout
 
 TIGHTEST_TURN = 35.0  # metres of radius; a tighter path is a junction or a sharp bend, where nobody may park
 PIVOT = 12.0  # metres of radius; inside a tighter turn the sections cross, and would meet one vehicle twice
+SEEN_THROUGH = 0.8  # the share of a free section that must be clear
 
 SECTION = np.dtype(
     [
@@ -24,6 +25,7 @@ SECTION = np.dtype(
         ("touched", "?"),  # it meets a vehicle's own surface or foot
         ("paced", "?"),  # a vehicle kept pace with us here
         ("unwatched", "?"),  # we passed it with no frame or no pose
+        ("passed", "?"),  # the camera saw it from before and from after
     ],
     align=True,
 )
@@ -102,5 +104,7 @@ def _classify(sections: Array, verdicts: Array, cell: float, clearance: float, r
         elif section.border > reach + 1e-6 or (limit == seen_to and abs(section.curvature) > 1 / TIGHTEST_TURN):
             state = State.NOT_FREE
         elif limit == seen_to and road >= round(room / cell) and not section.unwatched:
-            section.confidence, state = ray["agreement"][limit - round(room / cell) : limit].mean(), State.FREE
+            space = ray[limit - round(room / cell) : limit]
+            if space["clear"].mean() > SEEN_THROUGH:
+                section.confidence, state = space["agreement"].mean(), State.FREE
         section.state = state.value

@@ -12,6 +12,7 @@ from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
 BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
 UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
 LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
+VAGUE = 0.5  # metres that are taken off an end which was seen from one side only
 DOUBT = 0.6  # the confidence under which half a space's length is not called free
 
 
@@ -33,7 +34,8 @@ def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: La
             cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
             yield Span(start, start + cut, start + cut, metres[cut] - metres[0], True)
             start, metres = start + cut, metres[cut:]
-        if (length := round(metres[-1] - metres[0] + SWELLING, 3)) >= space:
+        vague = VAGUE * np.count_nonzero(~sections["passed"][[start, stop - 1]])
+        if (length := round(metres[-1] - metres[0] + SWELLING - vague, 3)) >= space:
             yield Span(start, stop, stop, length, True)
 
 
