@@ -204,6 +204,16 @@ def test_with_depth_anything_that_stands_blocks_a_space_whatever_its_label(wrong
     assert track_drive(drive, Config()).free_count == 0
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_without_depth_a_post_whose_foot_is_labelled_road_splits_a_gap(seed):
+    def footless(labels):
+        return np.where((labels == VERTICAL) & (np.roll(labels, -12, axis=0) == ROAD), np.uint8(ROAD), labels)
+
+    gaps = Street(np.random.default_rng(seed)).vehicle().gap(4).obstacle("pole").gap(7).vehicle()
+    tracker = track_drive(relabelled(driven(gaps, seed=seed), footless), Config(depth_source="none"))
+    assert [slot.length for slot in tracker.slots if slot.free] == [pytest.approx(7, abs=0.6)]
+
+
 def test_a_car_that_two_views_in_five_miss_is_no_space():
     streets = [street().no_parking(3).gap(3).vehicle().gap(3).no_parking(3) for _ in range(2)]
     streets[1].solids.clear()

@@ -20,6 +20,7 @@ SIZE = 512  # cells a side, of a square that scrolls with the vehicle
 FURTHEST = 18.0  # metres that a camera is ever trusted to
 BUMPER = 0.45  # a height at which every vehicle is solid from end to end
 OTHER_HEIGHTS = (0.25, 0.9, 1.5)  # where depth is also searched for obstacles
+THIN = 0.2  # metres to each side of a post, where ground shows again
 
 FOR_ROAD, FOR_PAVEMENT, FOR_VEHICLE, FOR_OBSTACLE, FOR_NOTHING, FOR_TOUCH, OBSTACLE_VIEWS = range(7)  # a cell's tallies
 ENOUGH = 0.5  # a view from half the camera's range weighs 1
@@ -93,6 +94,14 @@ def _tally(
             return UNLABELLED, np.nan
         return int(flat_labels[pixel]), flat_depth[pixel] * inverse if has_depth else np.nan
 
+    def is_post(dx: float, dy: float, level: float, label: int) -> bool:
+        """Whether a point shows a thing with ground close on both sides. Other views clear the rest of its ray."""
+        if label != VERTICAL and label != VEHICLE:
+            return False
+        aside = THIN / math.sqrt(dx * dx + dy * dy)
+        left, right = aim(dx - aside * dy, dy + aside * dx, level), aim(dx + aside * dy, dy - aside * dx, level)
+        return _is_ground(look(left[0], left[1])[0]) and _is_ground(look(right[0], right[1])[0])
+
     for i in range(math.ceil((x - sight) / CELL), math.floor((x + sight) / CELL)):
         dx = (i + 0.5) * CELL - x
         chord = math.sqrt(max(sight * sight - dx * dx, 0.0))
@@ -124,6 +133,9 @@ def _tally(
                 if has_depth and levels[n] < 2 * height:
                     label, ratio = look(pixels[n, k], inverses[n, k])
                     stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin)
+            if math.isnan(beyond):  # a post's foot is often mislabelled, so its shaft counts too
+                for n in (1, 2):
+                    stands |= is_post(dx, dy, levels[n], look(pixels[n, k], inverses[n, k])[0])
             at_foot = False  # with no depth, a thing stands where its foot is
             if math.isnan(beyond) and (below == VERTICAL) | (below == VEHICLE):
                 nearer = max(0.0, 1 - 2.5 * margin / distance)
