@@ -13,7 +13,9 @@ import pytest
 from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.sections import State
 from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.slots import Slot
@@ -221,6 +223,16 @@ def test_a_car_that_two_views_in_five_miss_is_no_space():
     shoot = drive.shot
     drive.shot = lambda time, picture: (empty.shot if round(12 * time) % 5 in (0, 2) else shoot)(time, picture)
     assert track_drive(drive, Config(depth_source="none")).free_count == 0
+
+
+@pytest.mark.parametrize("height", [0.8, 1.3, 2.6])
+def test_the_road_right_under_a_steep_camera_is_no_obstacle(height):
+    camera, grid = Camera(110, 110, 159.5, 119.5, (0, 0, height), aimed(-np.pi / 2, 0.8)), EvidenceGrid()
+    depth = (-height / np.minimum(camera.rays((240, 320))[..., 2], -0.01)).astype(np.float32)
+    for step in range(10):
+        grid.add(View(np.full((240, 320), ROAD, np.uint8), depth, camera), Pose(0.2 * step))
+    verdicts = grid.along(np.array([[1.0, -0.35]]), np.array([[0, -0.1]]), 30)
+    assert verdicts["road"].all()
 
 
 def test_a_forward_camera_counts_the_cars_and_claims_no_false_space():

@@ -94,6 +94,10 @@ def _tally(
             return UNLABELLED, np.nan
         return int(flat_labels[pixel]), flat_depth[pixel] * inverse if has_depth else np.nan
 
+    def is_raised(level: float, ratio: float) -> bool:
+        """Whether the surface that a point shows is off the ground, which a steep ray meets right behind it."""
+        return height - (height - level) * ratio > level / 2
+
     def is_post(dx: float, dy: float, level: float, label: int) -> bool:
         """Whether a point shows a thing with ground close on both sides. Other views clear the rest of its ray."""
         if label != VERTICAL and label != VEHICLE:
@@ -128,11 +132,11 @@ def _tally(
             if above == VEHICLE and (height - bumper) * ratio > height - 0.1:
                 ratio = np.nan  # no vehicle is under the ground: this is the depth of a reflection, or a blunder
             beyond, margin = distance * (ratio - 1), 0.08 + 0.03 * distance  # metres from here to the surface
-            stands = (above != VEHICLE) & (abs(beyond) < margin)
+            stands = (above != VEHICLE) & (abs(beyond) < margin) & is_raised(bumper, ratio)
             for n in range(2, len(levels)):
                 if has_depth and levels[n] < 2 * height:
                     label, ratio = look(pixels[n, k], inverses[n, k])
-                    stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin)
+                    stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin) & is_raised(levels[n], ratio)
             if math.isnan(beyond):  # a post's foot is often mislabelled, so its shaft counts too
                 for n in (1, 2):
                     stands |= is_post(dx, dy, levels[n], look(pixels[n, k], inverses[n, k])[0])
