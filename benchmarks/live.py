@@ -28,7 +28,7 @@ from geoseg_ros.simulation.drive import BASELINE, Conditions, Drive
 from geoseg_ros.simulation.export import EPOCH, FRAME
 from geoseg_ros.simulation.street import Street
 
-RATE = 30
+RATE, SEED = 30, 77
 KINDS = {"camera/camera_info": INFO, "camera/image_rect": IMAGE, "camera/disparity": DISPARITY, "odom": ODOMETRY}
 Sent = tuple[str, int, Fields]  # topic, stamp, and the fields besides the header
 
@@ -36,9 +36,9 @@ Sent = tuple[str, int, Fields]  # topic, stamp, and the fields besides the heade
 class Lap:
     """A street that starts and ends with no parking, so that it can be laid end to end."""
 
-    def __init__(self) -> None:
-        street = Street(np.random.default_rng(77)).no_parking(12).mixed(110).no_parking(12)
-        self.drive = Drive(street, Conditions(seed=77, rate=RATE, dropped=0), [(street.length + 8, 8.5, 0)])
+    def __init__(self, seed: int) -> None:
+        street = Street(np.random.default_rng(seed)).no_parking(12).mixed(110).no_parking(12)
+        self.drive = Drive(street, Conditions(seed=seed, rate=RATE, dropped=0), [(street.length + 8, 8.5, 0)])
         self._shots = [(self.drive.shot(t), self.drive.reckoned(t)) for t in self.drive.frame_times]
         self._step = self._shots[-1][1] @ Pose(8.5 / RATE) @ self._shots[0][1].inverse
         self.spaces: list[tuple[Pose, dict[str, Any]]] = []  # of the laps so far
@@ -70,8 +70,8 @@ class Lap:
 class Faults:
     """Drops, delays, repeats and spoils messages, stops whole streams for seconds, and makes the clock jump."""
 
-    def __init__(self) -> None:
-        self._rng, self._order = np.random.default_rng(0), count()
+    def __init__(self, seed: int) -> None:
+        self._rng, self._order = np.random.default_rng(seed), count()
         self._held: list[tuple[int, int, Sent]] = []
         self._silent_until = dict.fromkeys(KINDS, 0)
         self._shift = 0
@@ -81,7 +81,9 @@ class Faults:
         if rng.random() < 1 / (120 * RATE):
             self._shift += round(rng.choice([-300, -3, 3, 3600]) * SECOND)
         for topic, stamp, message in messages:
-            stamp += self._shift + (rng.random() < 0.001) * round(rng.choice([-1e6, -4, 0.5, 4, 1e6]) * SECOND)
+            stamp += self._shift + (rng.random() < 0.001) * round(
+                rng.choice([-1e6, -4, 0.2, 0.5, 0.9, 4, 1e6]) * SECOND
+            )
             if rng.random() < 1 / (90 * RATE):
                 self._silent_until[topic] = index + round(rng.uniform(0.3, 4) * RATE)
             sent = topic, stamp, message | (self._spoiled(topic, message) if rng.random() < 0.01 else {})
@@ -116,8 +118,8 @@ class Usage(NamedTuple):
 class Run:
     """A frame's latency is from the moment that its last input is sent to the arrival of its counts."""
 
-    def __init__(self, stack: ExitStack, log: Path) -> None:
-        self.lap, self._stack = Lap(), stack
+    def __init__(self, stack: ExitStack, log: Path, seed: int) -> None:
+        self.lap, self._stack = Lap(seed), stack
         camera, node = self.lap.drive.camera, rclpy.create_node("sensors")
         self._parameters = {
             "camera_position": camera.position,
@@ -184,8 +186,7 @@ def timed(run: Run, minutes: float) -> dict[str, Any]:
     }
 
 
-def soaked(run: Run, minutes: float, pace: float) -> None:
-    faults = Faults()
+def soaked(run: Run, minutes: float, pace: float, faults: Faults) -> None:
     for sixth in range(6):
         if sixth in (1, 3):
             run.nodes["segmentation_node"].kill()
@@ -196,14 +197,14 @@ def soaked(run: Run, minutes: float, pace: float) -> None:
         print(f"minute {minutes * (sixth + 1) / 6:.1f}: MB {run.usage()[:, 1].round()}, alive {alive}", flush=True)
 
 
-def measure(minutes: float, soak_pace: float | None = None) -> dict[str, Any]:
+def measure(minutes: float, soak_pace: float | None = None, seed: int = SEED) -> dict[str, Any]:
     rig.keep_to_this_machine()
     with tempfile.TemporaryDirectory() as folder:
         with ros_session([]), ExitStack() as stack:
-            run = Run(stack, log := Path(folder) / "slots.jsonl")
+            run = Run(stack, log := Path(folder) / "slots.jsonl", seed)
             figures = {} if soak_pace else timed(run, minutes)
             if soak_pace:
-                soaked(run, minutes, soak_pace)
+                soaked(run, minutes, soak_pace, Faults(seed))
         slots = [json.loads(line) for line in log.read_text().splitlines()]
     free = [slot for slot in slots if slot["kind"] == "free"]
     return figures | {
@@ -219,8 +220,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--pace", type=float, default=1, help="times real time")
+    parser.add_argument("--seed", type=int, default=SEED, help="of the street and the faults")
     arguments = parser.parse_args()
-    figures = measure(arguments.minutes, arguments.pace)
+    figures = measure(arguments.minutes, arguments.pace, arguments.seed)
     print("simulated, with the last lap counted whole:", json.dumps(figures))
     raise SystemExit(bool(figures["false_free"]))
 

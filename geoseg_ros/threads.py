@@ -29,9 +29,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def workers() -> int:
+    return min(cores(), MOST_WORKERS)
+
+
 def with_progress(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-    """Long work on up to `MOST_WORKERS` cores, behind a progress bar. An error or Ctrl-C cancels what waits."""
-    pool = ThreadPoolExecutor(min(cores(), MOST_WORKERS))
+    """Long work on the `workers`, behind a progress bar. An error or Ctrl-C cancels what waits."""
+    pool = ThreadPoolExecutor(workers())
     try:
         return list(tqdm(pool.map(work, items), title, len(items), leave=False, disable=None))
     finally:

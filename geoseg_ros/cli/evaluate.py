@@ -19,12 +19,12 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.files import claim, write_text
     from geoseg_ros.pictures import write_picture
     from geoseg_ros.segmentation.segmenter import Segmenter
-    from geoseg_ros.threads import cores
+    from geoseg_ros.threads import workers
     from geoseg_ros.training.folder import LabelledFolder
     from geoseg_ros.training.review import Review
     from geoseg_ros.training.scoring import labeller, measures
 
-    segmenter, folder = Segmenter.load(arguments.model, min(cores(), 8)), LabelledFolder(arguments.folder)
+    segmenter, folder = Segmenter.load(arguments.model, workers()), LabelledFolder(arguments.folder)
     for path, suffixes in ((arguments.confusion, {".csv"}), (arguments.worst, {".png", ".jpg"})):
         if path:
             claim(path, lambda old, known=suffixes: old.suffix.lower() in known)  # type: ignore[misc]

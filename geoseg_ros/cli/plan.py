@@ -3,10 +3,14 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from geoseg_ros.cli.options import add_bag_options, bag_options
 from geoseg_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from geoseg_ros.config import Config
+    from geoseg_ros.replay.topics import Topics
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,20 +24,20 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.messages.calibration import Calibration
     from geoseg_ros.messages.frames import parking_segmenter
 
-    config, _ = bag_options(arguments)
+    config, asked = bag_options(arguments)
     parking_segmenter(config), Calibration(config)  # a node that refused these would only be started again and again
     in_file = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
     parameters = config.model_dump(exclude_none=True) | {k: v for k, v in in_file.items() if k.startswith(ROS_OWN)}
     plan = {"raw": arguments.raw, "from_motion": config.depth_from_motion(arguments.raw), "topics": {}}
-    print(json.dumps({"parameters": parameters} | (_of_bag(arguments) if arguments.bag else plan)))
+    print(json.dumps({"parameters": parameters} | (_of_bag(arguments.bag, config, asked) if arguments.bag else plan)))
 
 
-def _of_bag(arguments: Namespace) -> dict[str, Any]:
+def _of_bag(path: Path, config: "Config", asked: "Topics") -> dict[str, Any]:
     from geoseg_ros.replay.bag import Bag
     from geoseg_ros.replay.inputs import Inputs
     from geoseg_ros.replay.topics import COMPRESSED, DISPARITY
 
-    inputs = Inputs(bag := Bag(arguments.bag), *bag_options(arguments))
+    inputs = Inputs(bag := Bag(path), config, asked)
     chosen = inputs.topics
     if bag.topics[chosen.picture] == COMPRESSED and not chosen.picture.endswith("/compressed"):
         raise InputError(f"the nodes hear a CompressedImage only on a topic that ends in /compressed: {chosen.picture}")

@@ -35,9 +35,9 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.pictures import overlay, pictures_in, write_picture
     from geoseg_ros.segmentation.frame import Frame
     from geoseg_ros.segmentation.segmenter import Segmenter
-    from geoseg_ros.threads import cores
+    from geoseg_ros.threads import workers
 
-    output, segmenter = arguments.output, Segmenter.load(arguments.model, min(cores(), 8))
+    output, segmenter = arguments.output, Segmenter.load(arguments.model, workers())
     paths = [path for given in arguments.inputs for path in (pictures_in(given) if given.is_dir() else [given])]
     explain, replaced = arguments.explain or arguments.pixel, 0
     _check_names(paths, output, ENDINGS if explain else ENDINGS[:2])

@@ -31,9 +31,8 @@ def run(arguments: Namespace) -> None:
     import yaml
 
     from geoseg_ros.errors import InputError
-    from geoseg_ros.files import claim, validated
+    from geoseg_ros.files import claim
     from geoseg_ros.segmentation.model import Model
-    from geoseg_ros.segmentation.settings import Settings
     from geoseg_ros.training import fit
     from geoseg_ros.training.folder import LabelledFolder, Sample
     from geoseg_ros.training.presets import PRESETS
@@ -42,7 +41,7 @@ def run(arguments: Namespace) -> None:
         raise InputError("--from keeps the model's settings and second stage, so it takes no --set or --balance")
     folder, preset = (LabelledFolder(arguments.folder), PRESETS["accurate" if arguments.network else arguments.preset])
     changes = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in arguments.set)}
-    preset = replace(preset, settings=validated(Settings, preset.settings.model_dump() | changes, "--set"))
+    preset = replace(preset, settings=preset.settings.but(**changes))
     if arguments.steps and preset.network_steps:
         preset = replace(preset, network_steps=arguments.steps)
     elif arguments.steps:

@@ -47,7 +47,7 @@ class PoseQueue(Generic[Item]):
         self.stitch = Pose()  # takes the present odometry frame to ours
         self.unposed = 0  # items dropped for want of a pose
         self._timeline = Timeline(ahead=BACK)
-        self._skipped = False  # since the last pose, so the clock may have gone back
+        self._skipped = False  # a pose or a frame since the last pose: the clock may have gone back
         self._doubted: tuple[int, Pose] | None = None
         self._posed_until = -math.inf
         self._stamps: list[int] = []

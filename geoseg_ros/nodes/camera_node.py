@@ -90,10 +90,10 @@ class CameraNode(Node):
     def surviving(self, subject: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # even a fault of ours must not cost the drive's counts
-            self.health.totals["messages refused"] += 1
-            fault = f"a message was skipped, by a fault to report:\n{traceback.format_exc(-3)}"
-            self.health.problem(subject, str(error) if isinstance(error, InputError) else fault)
+        except InputError as error:
+            self.health.refuse(subject, str(error))
+        except Exception:  # even a fault of ours must not cost the drive's counts
+            self.health.refuse(subject, f"a message was skipped, by a fault to report:\n{traceback.format_exc(-3)}")
 
     @contextmanager
     def timed_frame(self) -> Iterator[None]:

@@ -37,6 +37,10 @@ class Health:
             self._logged[subject] = time.monotonic() + REPEAT
             self._node.get_logger().warning(text)
 
+    def refuse(self, subject: str, why: str) -> None:
+        self.totals["messages refused"] += 1
+        self.problem(subject, why)
+
     def _report(self) -> None:
         values, starved = self._values(), [topic for topic in self._needs if not self.received[topic]]
         self._check_qos()

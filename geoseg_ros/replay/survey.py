@@ -10,10 +10,9 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.messages import SECOND, stamp_of
+from geoseg_ros.messages import BACK, SECOND, stamp_of
 from geoseg_ros.messages.cadence import LOSS_CURE, Cadence
 from geoseg_ros.messages.odometry import LONGEST_GAP, to_pose
-from geoseg_ros.messages.timeline import BACK
 from geoseg_ros.replay.bag import Bag
 from geoseg_ros.replay.topics import Topics
 
