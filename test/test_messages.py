@@ -20,8 +20,9 @@ from geoseg_ros.messages.cadence import Cadence
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.frames import depth_of, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
-from geoseg_ros.messages.odometry import Course, PoseQueue, to_pose
+from geoseg_ros.messages.odometry import Course, to_pose
 from geoseg_ros.messages.pairing import Pair, Pairer
+from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.messages.recording import build
 
 GEOSEG = sys.executable, "-m", "geoseg_ros"
@@ -275,7 +276,7 @@ def test_a_wrong_clock_neither_moves_nor_shortens_the_street(error, lasting):
     for tick in range(200):
         wrong = tick >= 100 if lasting else tick == 100
         courses.add(queue.add_pose((5000 + 20 * tick + error * wrong) * MS, Pose(50 + 0.2 * tick)))
-    assert queue.stitch == Pose()
+    assert queue.trajectory.stitch == Pose()
     assert Course.RESTARTS not in courses
 
 
@@ -296,14 +297,31 @@ def test_a_stamp_ahead_of_its_time_misplaces_no_frame_and_costs_no_other(stray, 
     assert places == pytest.approx({tick: 50 + tick / 4 for tick in range(100) if tick != 50 or stray == "odometry"})
 
 
+@pytest.mark.parametrize("period", [20, 100, 500])
+@pytest.mark.parametrize("lasting", [False, True])
+@pytest.mark.parametrize("jump", [Pose(3), Pose(80), Pose(0, -40, 1)])
+def test_a_jump_of_steady_odometry_is_stitched_over(jump, lasting, period):
+    queue, places = PoseQueue(), {}
+    for tick in range(60):
+        pose = Pose(50 + tick * period / 100)
+        queue.add(tick * period * MS, pose.x)
+        wrong = tick >= 30 if lasting else tick == 30
+        assert queue.add_pose(tick * period * MS, jump @ pose if wrong else pose) is Course.GOES_ON
+        places |= {true: pose.x for true, pose in queue.posed()}
+    assert len(places) >= 59
+    assert list(places.values()) == pytest.approx(list(places))
+
+
+@pytest.mark.parametrize("blind", [0, 180])
 @pytest.mark.parametrize("silent", [10, 60, 125, 135, 160])
-def test_a_clock_that_goes_back_while_the_odometry_is_silent_misplaces_no_frame(silent):
+def test_a_clock_that_goes_back_while_the_odometry_is_silent_misplaces_no_frame(silent, blind):
     queue, errors = PoseQueue(), []
     for tick in range(450):
         stamp, x = (9000 + 25 * tick - 3000 * (tick >= 200)) * MS, 50 + tick / 4
-        queue.add(stamp, x)
+        if not 200 <= tick < 200 + blind:
+            queue.add(stamp, x)
         if not 200 <= tick < 200 + silent:
             queue.add_pose(stamp, Pose(x))
         errors += [pose.x - true for true, pose in queue.posed()]
-    assert len(errors) > 280
+    assert len(errors) > 260
     assert errors == pytest.approx([0] * len(errors))

@@ -1,30 +1,24 @@
-"""Poses for stamps. An item waits here until odometry brackets its stamp."""
+"""Where we were at each recent stamp, in spite of the odometry's resets, stray messages and clock jumps."""
 
 import math
 from bisect import bisect_left
-from collections import deque
-from collections.abc import Iterator
-from enum import Enum, auto
-from typing import Generic, TypeVar
+from enum import IntEnum, auto
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose, wrapped
-from geoseg_ros.messages import BACK, SECOND, Message, stamp_of
+from geoseg_ros.messages import BACK, SECOND, Message
 from geoseg_ros.messages.timeline import Step, Timeline
-
-Item = TypeVar("Item")
 
 LONGEST_GAP = 0.55 * SECOND  # between two poses that are interpolated
 HISTORY = 5 * SECOND
-QUEUE = 64
 SLACK = 1.5  # metres that a pose may miss its prediction by, however soon it comes
-HARMLESS = 0.2  # metres that a pose may miss its prediction by, and be used before the next one bears it out
+HARMLESS = 0.2  # the same after a leap in the stamps, since the stamp may be wrong
 CREEP = 0.5  # metres a second, under which the odometry says that we stand
 BROKEN = "the odometry jumped by an unknown way: the counts are kept, and a new stretch starts"
 
 
-class Course(Enum):
-    """What a new pose means for the drive so far."""
+class Course(IntEnum):
+    """What a new pose means for the drive so far, from the mildest on."""
 
     GOES_ON = auto()
     BREAKS = auto()  # we do not know how far we moved, so what we saw before cannot be joined to what we see next
@@ -39,56 +33,33 @@ def to_pose(message: Message) -> Pose:
     return Pose(at.x, at.y, math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2))
 
 
-class PoseQueue(Generic[Item]):
+class Trajectory:
     """Poses are in the odometry frame as it was at the start: a reset of the odometry is stitched over."""
 
     def __init__(self) -> None:
-        self.frame_id = "odom"
         self.stitch = Pose()  # takes the present odometry frame to ours
-        self.unposed = 0  # items dropped for want of a pose
+        self.skipped = False  # a pose or a frame since the last pose: the clock may have gone back
         self._timeline = Timeline(ahead=BACK)
-        self._skipped = False  # a pose or a frame since the last pose: the clock may have gone back
         self._doubted: tuple[int, Pose] | None = None
-        self._posed_until = -math.inf
         self._stamps: list[int] = []
         self._poses: list[Pose] = []
-        self._waiting: deque[tuple[int, Item]] = deque()
 
-    def add_odometry(self, message: Message) -> Course:
-        self.frame_id = message.header.frame_id or self.frame_id
-        return self.add_pose(stamp_of(message), to_pose(message))
+    @property
+    def latest(self) -> int | None:
+        return self._stamps[-1] if self._stamps else None
 
-    def add_pose(self, stamp: int, reported: Pose) -> Course:
-        """A stamp ahead of its time would misplace frames, so a doubtful pose waits for a second one."""
-        doubted, self._doubted = self._doubted, None
+    def add(self, stamp: int, reported: Pose) -> Course:
+        """One stray pose or stamp would misplace frames, so a doubtful pose counts only if the next is so too."""
+        doubted, self._doubted, course = self._doubted, None, Course.GOES_ON
+        if doubted and doubted[0] < stamp and self._is_doubtful(stamp, reported):
+            course = self._take(*doubted)
         if not self._is_doubtful(stamp, reported):
-            return self._take(stamp, reported)
+            return max(course, self._take(stamp, reported))
         self._doubted = stamp, reported
-        return self._take(*doubted) if doubted and doubted[0] < stamp else Course.GOES_ON
+        return course
 
-    def add(self, stamp: int, item: Item) -> None:
-        while self._waiting and (self._waiting[-1][0] > stamp or len(self._waiting) >= QUEUE):
-            self._waiting.popleft()
-            self.unposed += 1
-        self._waiting.append((stamp, item))
-
-    def posed(self) -> Iterator[tuple[Item, Pose]]:
-        """The waiting items whose pose is now known, oldest first."""
-        while self._waiting and self._stamps and self._waiting[0][0] <= self._stamps[-1]:
-            stamp, item = self._waiting.popleft()
-            if stamp <= self._posed_until:  # time went back, and these poses are from before it did
-                self.unposed, self._skipped = self.unposed + 1, True
-            elif (pose := self._at(stamp)) is None:
-                self.unposed += 1
-            else:
-                self._posed_until = stamp
-                yield item, pose
-
-    def lead_over(self, stamp: int) -> float | None:
-        """The seconds by which the newest pose is later than `stamp`."""
-        return (self._stamps[-1] - stamp) / SECOND if self._stamps else None
-
-    def _at(self, stamp: int) -> Pose | None:
+    def at(self, stamp: int) -> Pose | None:
+        """For a stamp up to the `latest`. None unless poses lie close around it."""
         stamps, poses = self._stamps, self._poses
         after = bisect_left(stamps, stamp)
         if stamps[after] == stamp:
@@ -98,18 +69,20 @@ class PoseQueue(Generic[Item]):
         return None
 
     def _is_doubtful(self, stamp: int, reported: Pose) -> bool:
-        leaps = bool(self._stamps) and self._timeline.is_leap(stamp - self._stamps[-1])
-        return leaps and self._predicted(stamp).distance(self.stitch @ reported) > HARMLESS
+        if len(self._stamps) < 2 or (gap := stamp - self._stamps[-1]) <= 0:
+            return False
+        miss = self._predicted(stamp).distance(self.stitch @ reported)
+        return miss > (HARMLESS if self._timeline.is_leap(gap) else SLACK)
 
     def _take(self, stamp: int, reported: Pose) -> Course:
         step, course = self._timeline.step(stamp), Course.GOES_ON
-        after_skip, self._skipped = self._skipped, step is Step.SKIP
+        after_skip, self.skipped = self.skipped, step is Step.SKIP
         if step is Step.SKIP:
             return course
         if step is Step.INSTEAD:
             del self._stamps[-1], self._poses[-1]
         if step is Step.RESTART:
-            course, self.stitch, self._posed_until = Course.RESTARTS, Pose(), -math.inf
+            course, self.stitch = Course.RESTARTS, Pose()
         elif self._poses:
             course = self._join(stamp, reported, after_skip)
         old = bisect_left(self._stamps, stamp - HISTORY) if course is Course.GOES_ON else len(self._stamps)
@@ -130,9 +103,10 @@ class PoseQueue(Generic[Item]):
         seconds, miss = (stamp - self._stamps[-1]) / SECOND, expected.distance(pose)
         speed_error = 5 * seconds if self._stamps[-1] - self._stamps[0] > SECOND // 4 else 70
         jumped = miss > SLACK + speed_error * seconds or abs(wrapped(pose.yaw - last.yaw)) > 0.3 + 2 * seconds
-        # Odometry that froze has caught up, or the clock went back a little and we drove on meanwhile.
-        missed_some = (expected.distance(last) < CREEP * seconds or after_skip) and Pose().distance(reported) > SLACK
-        clock_leapt = miss > SLACK and last.distance(pose) + miss < last.distance(expected) + SLACK
+        way, unsteady = last.distance(expected), after_skip or self._timeline.is_leap(stamp - self._stamps[-1])
+        # Odometry that froze has caught up, or the clock went back and we drove on meanwhile. A reset lands near 0.
+        missed_some = (way < CREEP * seconds or unsteady) and Pose().distance(reported) > SLACK + way
+        clock_leapt = miss > SLACK and last.distance(pose) + miss < way + SLACK
         if jumped and (missed_some or clock_leapt):
             return Course.BREAKS
         if jumped:

@@ -98,7 +98,7 @@ class ParkingNode(PosedNode):
 
     def _draw(self) -> None:
         tracker, head = self._tracker, fields.header(self._stamp, self.poses.frame_id)
-        to_odom = self.poses.stitch.inverse
+        to_odom = self.poses.trajectory.stitch.inverse
         for output, draw in ((self._slots, self._slot_markers), (self._free_poses, drawing.free_poses)):
             if output.is_read:
                 recent = tracker.closed[-DRAWN_SLOTS:] + tracker.open

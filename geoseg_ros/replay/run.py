@@ -15,8 +15,9 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.frames import DARK, depth_of, is_dark, parking_segmenter, view_of
 from geoseg_ros.messages.images import to_bgr
-from geoseg_ros.messages.odometry import BROKEN, Course, PoseQueue
+from geoseg_ros.messages.odometry import BROKEN, Course
 from geoseg_ros.messages.pairing import Pair, Pairer
+from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.bag import Bag

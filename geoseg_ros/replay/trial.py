@@ -7,7 +7,8 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.messages import SECOND
-from geoseg_ros.messages.odometry import Course, PoseQueue
+from geoseg_ros.messages.odometry import Course
+from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.chain import Chain
