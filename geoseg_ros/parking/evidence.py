@@ -132,11 +132,11 @@ def _tally(
             if above == VEHICLE and (height - bumper) * ratio > height - 0.1:
                 ratio = np.nan  # no vehicle is under the ground: this is the depth of a reflection, or a blunder
             beyond, margin = distance * (ratio - 1), 0.08 + 0.03 * distance  # metres from here to the surface
-            stands = (above != VEHICLE) & (abs(beyond) < margin) & is_raised(bumper, ratio)
+            stands = abs(beyond) < margin and above != VEHICLE and is_raised(bumper, ratio)
             for n in range(2, len(levels)):
                 if has_depth and levels[n] < 2 * height:
                     label, ratio = look(pixels[n, k], inverses[n, k])
-                    stands |= (label != VEHICLE) & (distance * abs(ratio - 1) < margin) & is_raised(levels[n], ratio)
+                    stands |= distance * abs(ratio - 1) < margin and label != VEHICLE and is_raised(levels[n], ratio)
             if math.isnan(beyond):  # a post's foot is often mislabelled, so its shaft counts too
                 for n in (1, 2):
                     stands |= is_post(dx, dy, levels[n], look(pixels[n, k], inverses[n, k])[0])
