@@ -51,5 +51,5 @@ class ParkingSettings(BaseModel):
             return Layout(0.0, self.clearance, self.reach, self.lane_reach, self.space_length, 1.8, 8.0, 5.2, 1.8)
         sin, cos = math.sin(math.radians(self.bay_angle)), math.cos(math.radians(self.bay_angle))
         depth, pitch = 4.5 * sin, self.bay_width / sin
-        clearance, reach = self.clearance + depth - 1.8, self.reach + depth - 1.3
-        return Layout(cos / sin, clearance, reach, reach, pitch, 0.9 / sin, 3.2 / sin, pitch, depth)
+        clearance, reach, lane = self.clearance + depth - 1.8, self.reach + depth - 1.3, self.lane_reach + depth - 1.3
+        return Layout(cos / sin, clearance, reach, lane, pitch, 0.9 / sin, 3.2 / sin, pitch, depth)

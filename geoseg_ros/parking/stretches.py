@@ -10,6 +10,7 @@ from geoseg_ros.parking.settings import Layout
 from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
 
 BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
+STRIP = 1.35  # vehicle depths from a parked vehicle's near side to its kerb, at most
 UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
 LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
 VAGUE = 0.5  # metres that are taken off an end which was seen from one side only
@@ -24,11 +25,12 @@ def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: La
         parked[span.start : span.stop] = True
     piece, beside = space * (LONGEST_STRETCH // space), round(BESIDE / width)
     for start, stop in runs(free):
-        if (
-            sections["border"][start:stop].mean() > layout.lane
-            and not parked[max(0, start - beside) : stop + beside].any()
+        kerb = sections["border"][start:stop].mean()
+        ends = np.s_[max(0, start - beside) : start], np.s_[stop : stop + beside]
+        if kerb > layout.lane and not any(
+            _stands_at(kerb, sections["border"][end][parked[end]], layout) for end in ends
         ):
-            continue  # an empty lane
+            continue  # a driving lane
         metres = metres_along(sections[start:stop], layout.clearance, width)
         while metres[-1] - metres[0] > piece + 2 * space:
             cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
@@ -39,10 +41,15 @@ def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: La
             yield Span(start, stop, stop, length, True)
 
 
+def _stands_at(kerb: float, borders: Array, layout: Layout) -> bool:
+    """Whether a vehicle is parked at the `kerb`, and not passing it. Its further `borders` may be shadows."""
+    return len(borders) > 0 and bool(kerb - np.sort(borders)[len(borders) // 4] < STRIP * layout.vehicle_depth)
+
+
 def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:
     """The free sections that their neighbours do not put in doubt."""
     # A slanted section can start in a side street and end at the kerb beside it.
-    lean = round(2 * abs(layout.slant) * layout.vehicle_depth / width) | 1
+    lean = round(2 * abs(layout.slant) * layout.reach / width) | 1
     free = (sections["state"] == State.FREE) & (-lowest_around(-sections["border"], lean) <= layout.reach + 1e-6)
     free[:first] = False
     half_space = round(layout.space_length / width / 2) | 1

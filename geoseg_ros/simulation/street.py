@@ -99,9 +99,9 @@ class Street:
         self._lay(width + 2 * corner, FAR, corner)
         return self
 
-    def next_lane(self, length: float, pace: float | None = None) -> "Street":
-        """Another driving lane in place of parking, with a vehicle in it if `pace` is given."""
-        piece = self._lay(length, self._kerb + self.rng.uniform(1.2, 4.0))
+    def next_lane(self, length: float, pace: float | None = None, wider: float | None = None) -> "Street":
+        """Another driving lane, `wider` than the parking that it replaces, with a vehicle in it if `pace` is given."""
+        piece = self._lay(length, self._kerb + (wider or self.rng.uniform(1.2, 4.0)))
         if pace is not None:
             car = props.vehicle(self.rng, "car", self.rng.uniform(3.8, 4.9), 1.8)
             self.movers.append(Mover(props.placed(car, Pose(0, 0.4, math.pi * (pace < 0))), piece, pace))
