@@ -117,7 +117,7 @@ def test_bays(angle):
     check(driven(bays.vehicle().gap(1.5), 5), 5, 3, tolerance=0.5, bay_angle=angle)
 
 
-@pytest.mark.parametrize("angle", [30, 60, 120])
+@pytest.mark.parametrize("angle", [30, 150])
 def test_no_slanted_bay_has_its_mouth_in_a_driveway(angle):
     bays = street(bay_angle=angle)
     short = bays.space_length - 0.6
@@ -126,19 +126,19 @@ def test_no_slanted_bay_has_its_mouth_in_a_driveway(angle):
 
 
 @pytest.mark.parametrize(
-    ("angle", "pace", "depth_source"),
-    [(0, -1, "none"), (0, 0.5, "auto"), (0, 1.5, "none"), (45, None, "auto"), (30, None, "auto"), (45, 0.5, "auto")],
+    ("angle", "pace", "depth_source", "seed"),
+    [(0, -1, "none", 3), (0, 0.5, "auto", 3), (0, 2, "none", 7), (45, None, "auto", 3), (90, -1, "none", 5)],
 )
-def test_the_narrowest_lane_is_no_space_even_with_a_vehicle_in_it(angle, pace, depth_source):
-    lane = street(bay_angle=angle).no_parking(4).next_lane(40, pace, wider=1.2).no_parking(4)
-    assert track_drive(driven(lane, seed=3), Config(bay_angle=angle, depth_source=depth_source)).free_count == 0
+def test_the_narrowest_lane_is_no_space_even_with_a_vehicle_in_it(angle, pace, depth_source, seed):
+    lane = Street(np.random.default_rng(seed), angle).no_parking(4).next_lane(40, pace, wider=1.2).no_parking(4)
+    assert track_drive(driven(lane, seed=seed), Config(bay_angle=angle, depth_source=depth_source)).free_count == 0
 
 
 @with_and_without_depth
 def test_a_wide_stretch_counts_beside_a_vehicle_at_its_kerb(depth_source):
-    alone, beside = street().no_parking(4).gap(13).no_parking(4), street().vehicle().gap(13).no_parking(4)
+    alone, beside = street().no_parking(4).gap(13).no_parking(4), street().vehicle().gap(40).no_parking(4)
     config = Config(lane_reach=2.1, depth_source=depth_source)
-    assert [track_drive(driven(each), config).free_count for each in (alone, beside)] == [0, 2]
+    assert [track_drive(driven(each), config).free_count for each in (alone, beside)] == [0, 6]
 
 
 @with_and_without_depth

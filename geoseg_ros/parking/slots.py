@@ -43,8 +43,7 @@ class Slot(NamedTuple):
 
 
 def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:
-    own = sections[span.start : span.stop]
-    border = sorted(own["border"].tolist())[len(own) // 2]
+    own, border = sections[span.start : span.stop], span.border
     depth = min(border, layout.vehicle_depth + 0.3) if span.free else layout.vehicle_depth
     out = border - depth / 2 if span.free else border + depth / 2
     before, after = (
@@ -52,11 +51,4 @@ def slot_of(span: Span, sections: Array, layout: Layout, slot_id: int) -> Slot:
         for x, y, yaw, out_x, out_y, *_ in own[[(len(own) - 1) // 2, len(own) // 2]].tolist()
     )
     capacity = int(span.length / layout.space_length) if span.free else 0
-    return Slot(
-        slot_id,
-        before.towards(after, 0.5),
-        float(span.length),
-        depth,
-        capacity,
-        sum(own["confidence"].tolist()) / len(own),
-    )
+    return Slot(slot_id, before.towards(after, 0.5), float(span.length), depth, capacity, span.confidence)

@@ -18,6 +18,20 @@ class Span(NamedTuple):
     settled: int
     length: float
     free: bool
+    border: float  # metres out to the kerb, or to the vehicle's near side
+    confidence: float
+
+    @classmethod
+    def of(cls, sections: Array, start: int, stop: int, settled: int, length: float, free: bool) -> "Span":
+        own = sections[start:stop]
+        return cls(start, stop, settled, length, free, median_border(own), sum(own["confidence"].tolist()) / len(own))
+
+    def shifted(self, by: int) -> "Span":
+        return Span(self.start + by, self.stop + by, self.settled + by, *self[3:])
+
+
+def median_border(sections: Array) -> float:
+    return float(sorted(sections["border"].tolist())[len(sections) // 2])
 
 
 def runs(mask: Array) -> list[list[int]]:

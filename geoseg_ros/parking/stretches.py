@@ -10,7 +10,8 @@ from geoseg_ros.parking.settings import Layout
 from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
 
 BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
-STRIP = 1.35  # vehicle depths from a parked vehicle's near side to its kerb, at most
+AT_KERB = 1 / 3  # the share of its depth by which a parked vehicle may stand short of its kerb, or over it
+SURE = 0.8  # the confidence of a vehicle that stood still; a passing one leaves a fainter trace
 UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
 LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
 VAGUE = 0.5  # metres that are taken off an end which was seen from one side only
@@ -18,32 +19,26 @@ DOUBT = 0.6  # the confidence under which half a space's length is not called fr
 
 
 def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: Layout, width: float) -> Iterator[Span]:
-    """The free stretches from section `first` on."""
+    """The free stretches from section `first` on. `vehicles` may stand before that."""
     space, free = layout.space_length, _free(sections, first, layout, width)
-    parked = (sections["state"] == State.PARKED_CAR) & (np.arange(len(sections)) < first)
-    for span in vehicles:
-        parked[span.start : span.stop] = True
     piece, beside = space * (LONGEST_STRETCH // space), round(BESIDE / width)
     for start, stop in runs(free):
         kerb = sections["border"][start:stop].mean()
-        ends = np.s_[max(0, start - beside) : start], np.s_[stop : stop + beside]
-        if kerb > layout.lane and not any(
-            _stands_at(kerb, sections["border"][end][parked[end]], layout) for end in ends
-        ):
+        near = (span for span in vehicles if span.stop > start - beside and span.start < stop + beside)
+        if kerb > layout.lane and not any(_is_parked_at(kerb, vehicle, layout) for vehicle in near):
             continue  # a driving lane
         metres = metres_along(sections[start:stop], layout.clearance, width)
         while metres[-1] - metres[0] > piece + 2 * space:
             cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
-            yield Span(start, start + cut, start + cut, metres[cut] - metres[0], True)
+            yield Span.of(sections, start, start + cut, start + cut, metres[cut] - metres[0], True)
             start, metres = start + cut, metres[cut:]
         vague = VAGUE * np.count_nonzero(~sections["passed"][[start, stop - 1]])
         if (length := round(metres[-1] - metres[0] + SWELLING - vague, 3)) >= space:
-            yield Span(start, stop, stop, length, True)
+            yield Span.of(sections, start, stop, stop, length, True)
 
 
-def _stands_at(kerb: float, borders: Array, layout: Layout) -> bool:
-    """Whether a vehicle is parked at the `kerb`, and not passing it. Its further `borders` may be shadows."""
-    return len(borders) > 0 and bool(kerb - np.sort(borders)[len(borders) // 4] < STRIP * layout.vehicle_depth)
+def _is_parked_at(kerb: float, vehicle: Span, layout: Layout) -> bool:
+    return vehicle.confidence > SURE and abs((kerb - vehicle.border) / layout.vehicle_depth - 1) < AT_KERB
 
 
 def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:

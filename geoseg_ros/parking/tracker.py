@@ -36,6 +36,7 @@ class ParkingTracker:
         self._pose = Pose()
         self._ids = itertools.count(1)
         self._spans: dict[int, Span] = {}  # of the open slots, by id
+        self._last_vehicle: list[Span] = []  # of this path's closed slots, if there is one
         self._open_from = 0  # the first section that no closed slot has dealt with
         self._from_other_paths: list[Slot] = []
         self._closed_spaces = self._closed_vehicles = 0
@@ -86,7 +87,8 @@ class ParkingTracker:
     def _close_all(self) -> None:
         for slot in self.open:
             self._close(slot)
-        self.open, self._spans, self._open_from, self._from_other_paths = [], {}, 0, self.closed[-20:]
+        self.open, self._spans, self._last_vehicle = [], {}, []
+        self._open_from, self._from_other_paths = 0, self.closed[-20:]
 
     def _new_path(self, camera: Camera, pose: Pose) -> Path:
         backwards = self.path is not None and (self._pose.inverse @ pose).x < 0
@@ -102,16 +104,19 @@ class ParkingTracker:
         final = path.final - round(CONTEXT / width)
         first = max(0, self._open_from - origin)
         vehicles = list(find_vehicles(window, first, self._layout, width))
-        for span in sorted([*vehicles, *find_stretches(window, first, vehicles, self._layout, width)]):
-            numbered = span._replace(start=origin + span.start, stop=origin + span.stop)
+        parked = [span.shifted(-origin) for span in self._last_vehicle] + vehicles
+        for span in sorted([*vehicles, *find_stretches(window, first, parked, self._layout, width)]):
+            numbered = span.shifted(origin)
             slot = slot_of(span, window, self._layout, self._id_for(numbered, earlier))
             if any(slot.overlaps(other, 1.0 if slot.free else 0.8) for other in self._from_other_paths):
                 continue  # seen before, and no ground may count as free twice
             if any(map(slot.overlaps, self.closed[-1:] + self.open[-1:])):
                 continue  # seen from around a tight corner
-            if not self.open and min(origin + span.settled, numbered.stop + LONGEST_STRETCH / width) < final:
+            if not self.open and min(numbered.settled, numbered.stop + LONGEST_STRETCH / width) < final:
                 self._close(slot)
                 self._open_from = numbered.stop
+                if not span.free:
+                    self._last_vehicle = [numbered]
             else:
                 self.open.append(slot)
                 self._spans[slot.id] = numbered

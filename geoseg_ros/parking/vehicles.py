@@ -8,7 +8,7 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.parking.sections import State, metres_along
 from geoseg_ros.parking.settings import Layout
-from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
+from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, median_border, runs
 
 FLANK = 0.65  # metres by which a vehicle's near side may seem to bulge and dip
 UNDERNEATH = 1.0  # metres that the camera may see in under a high one
@@ -25,7 +25,7 @@ def find_vehicles(sections: Array, first: int, layout: Layout, width: float) -> 
     flanks[:first] = hidden[:first] = False
     for start, stop in _joined(runs(flanks), sections, layout, width):
         own = sections[start:stop]
-        flank = sorted(own["border"].tolist())[len(own) // 2]
+        flank = median_border(own)
         length = metres_along(own, flank + 0.5, width)[-1] - SWELLING
         too_small = length < layout.shortest_vehicle and own["thickness"].sum() * width < END_AREA
         only_a_shadow = np.count_nonzero(own["touched"]) < 2
@@ -41,7 +41,7 @@ def find_vehicles(sections: Array, first: int, layout: Layout, width: float) -> 
             hidden[start:stop], length = False, length + width
         count = 1 if length <= layout.longest_vehicle else max(2, math.floor(length / layout.vehicle_pitch + 0.6))
         cuts = [start + (stop - start) * k // count for k in range(count + 1)]
-        yield from (Span(a, b, stop, length / count, False) for a, b in zip(cuts, cuts[1:]))
+        yield from (Span.of(sections, a, b, stop, length / count, False) for a, b in zip(cuts, cuts[1:]))
 
 
 def _flanks(sections: Array, layout: Layout, width: float) -> Array:
