@@ -12,7 +12,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["geoseg_ros*"]),
-    package_data={"geoseg_ros": ["py.typed", "replay/*.html"]},
+    package_data={"geoseg_ros": ["py.typed", "report/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/geoseg_ros"]),
         (SHARE, ["package.xml"]),

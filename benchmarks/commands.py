@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from geoseg_ros.replay.bag import Bag
+from geoseg_ros.bags.reader import Bag
 
 METRES, FRAMES = 100, 30  # of the small drive, and of the small labelled folder
 

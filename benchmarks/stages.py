@@ -11,10 +11,10 @@ import numpy as np
 from geoseg_ros import Segmenter
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import UNLABELLED
+from geoseg_ros.labelled.folder import LabelledFolder, Sample
 from geoseg_ros.segmentation.borders import label_pixels, resampled
 from geoseg_ros.segmentation.frame import Frame, nearest
 from geoseg_ros.segmentation.segmenter import at_working_size
-from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.scoring import scores
 
 BAND = 3  # pixels on each side of a border

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.run import Replay
-from geoseg_ros.replay.topics import Topics
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
 from geoseg_ros.stereo.fusion import StereoFusion

@@ -11,12 +11,12 @@ import cv2
 
 from geoseg_ros import Segmenter
 from geoseg_ros.files import write_text
+from geoseg_ros.labelled.folder import LabelledFolder, Sample
 from geoseg_ros.segmentation.model import Model
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
 from geoseg_ros.threads import with_progress
 from geoseg_ros.training.fit import fit, fit_first_stage, fit_second_stage, with_mirrored
-from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.presets import PRESETS
 from geoseg_ros.training.scoring import labeller, scores
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from geoseg_ros.messages import SECOND, fields
-from geoseg_ros.messages.recording import write_bag
+from geoseg_ros.bags.writer import write_bag
+from geoseg_ros.messages import fields
+from geoseg_ros.timing import SECOND
 
 IMAGE = "/camera/image_rect/compressed"
 

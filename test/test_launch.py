@@ -17,11 +17,11 @@ import rclpy
 from std_msgs.msg import UInt32
 
 import launch
+from geoseg_ros.bags.reader import Bag
 from geoseg_ros.files import shipped
 from geoseg_ros.nodes import rig
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import latched, ros_session
-from geoseg_ros.replay.bag import Bag
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.street import Street

@@ -17,13 +17,7 @@ from geoseg_ros.files import shipped
 
 ROOT = Path(geoseg_ros.__file__).parent
 MODULES = sorted(ROOT.rglob("*.py"))
-MAY_IMPORT = {
-    "geometry": set(),
-    "stereo": {"geometry"},
-    "segmentation": {"geometry"},
-    "parking": {"geometry"},
-    "simulation": {"geometry", "messages", "segmentation", "training"},
-}
+MAY_IMPORT = {"geometry": set(), "stereo": {"geometry"}, "segmentation": {"geometry"}, "parking": {"geometry"}}
 
 
 def imports(path):

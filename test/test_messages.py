@@ -10,20 +10,22 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from geoseg_ros import Camera
+from geoseg_ros.bags.writer import build
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, fields, stamp_of
-from geoseg_ros.messages.cadence import Cadence
+from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.frames import depth_of, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
-from geoseg_ros.messages.odometry import Course, to_pose
-from geoseg_ros.messages.pairing import Pair, Pairer
-from geoseg_ros.messages.posing import PoseQueue
-from geoseg_ros.messages.recording import build
+from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.cadence import Cadence
+from geoseg_ros.timing.gate import PoseQueue
+from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.timing.trajectory import Course
 
 GEOSEG = sys.executable, "-m", "geoseg_ros"
 HEAD = fields.header(0, "optical")

@@ -29,18 +29,19 @@ from std_srvs.srv import Trigger
 from stereo_msgs.msg import DisparityImage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import OUR_OUTPUT
 from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, fields, stamp_of
+from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_depth, to_labels
 from geoseg_ros.nodes import drawing, rig
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import filled, latched, ros_session
 from geoseg_ros.parking.slots import Slot
-from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import OUR_OUTPUT
+from geoseg_ros.timing import SECOND
 
 
 def mount_of(camera):

@@ -21,9 +21,9 @@ from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.slots import Slot
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
-from geoseg_ros.replay.trial import score_drive, track_drive
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.simulation.trial import score_drive, track_drive
 
 with_and_without_depth = pytest.mark.parametrize("depth_source", ["auto", "none"])
 

@@ -12,15 +12,16 @@ from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import Topics, choose
+from geoseg_ros.bags.writer import Entry, typestore, write_bag
 from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, fields
-from geoseg_ros.messages.recording import Entry, typestore, write_bag
+from geoseg_ros.messages import fields
 from geoseg_ros.parking.slots import Slot
-from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import Topics, choose
-from geoseg_ros.replay.truth import Truth, score
+from geoseg_ros.scoring.truth import Truth, score
+from geoseg_ros.timing import SECOND
 
 IMAGE, INFO = "/camera/image_rect/compressed", "/camera/camera_info"
 GEOSEG = sys.executable, "-m", "geoseg_ros"

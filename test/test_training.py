@@ -16,12 +16,12 @@ from scipy.spatial.distance import pdist
 
 from geoseg_ros.classes import HORIZONTAL, MARKING, PARKING_CLASSES, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.files import shipped
+from geoseg_ros.labelled.class_map import meanings_of
+from geoseg_ros.labelled.folder import LabelledFolder, Sample
 from geoseg_ros.pictures import palette
 from geoseg_ros.segmentation.model import Model
 from geoseg_ros.training.augment import augmented
-from geoseg_ros.training.class_map import meanings_of
 from geoseg_ros.training.examples import gather_examples
-from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.presets import Boosting
 from geoseg_ros.training.scoring import scores
 

@@ -19,9 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from numpy import median
 
-    from geoseg_ros.replay.bag import Bag
-    from geoseg_ros.replay.inputs import topics_of
-    from geoseg_ros.replay.survey import Survey
+    from geoseg_ros.bags.inputs import topics_of
+    from geoseg_ros.bags.reader import Bag
+    from geoseg_ros.bags.survey import Survey
 
     bag, (config, asked) = Bag(arguments.bag), bag_options(arguments)
     survey = Survey(bag, topics := topics_of(bag, config, asked), config)
@@ -40,8 +40,8 @@ def _check_frames(arguments: Namespace) -> None:
     from geoseg_ros.files import claim
     from geoseg_ros.messages.frames import DARK
     from geoseg_ros.pictures import SUFFIXES, write_picture
-    from geoseg_ros.replay.ground_check import GroundCheck
     from geoseg_ros.replay.run import Replay
+    from geoseg_ros.report.ground_check import GroundCheck
 
     replay, ground = Replay(arguments.bag, *bag_options(arguments)), GroundCheck()
     camera, (rows, columns) = replay.inputs.camera, replay.inputs.calibration.shape

@@ -10,14 +10,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from geoseg_ros.bags.reader import Bag
+    from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
     from geoseg_ros.nodes.rig import count_live
-    from geoseg_ros.replay.bag import Bag
-    from geoseg_ros.replay.outputs import claim_folder
-    from geoseg_ros.replay.report import write_report
     from geoseg_ros.replay.run import Replay
-    from geoseg_ros.replay.topics import Topics
-    from geoseg_ros.replay.truth import Truth
+    from geoseg_ros.report.page import write_report
+    from geoseg_ros.report.slot_files import claim_folder
+    from geoseg_ros.scoring.truth import Truth
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.export import export_bag
 

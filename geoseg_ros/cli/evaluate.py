@@ -17,10 +17,10 @@ def run(arguments: Namespace) -> None:
     from tqdm import tqdm
 
     from geoseg_ros.files import claim, write_text
+    from geoseg_ros.labelled.folder import LabelledFolder
     from geoseg_ros.pictures import write_picture
     from geoseg_ros.segmentation.segmenter import Segmenter
     from geoseg_ros.threads import workers
-    from geoseg_ros.training.folder import LabelledFolder
     from geoseg_ros.training.review import Review
     from geoseg_ros.training.scoring import labeller, measures
 

@@ -15,8 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from geoseg_ros.replay.drafts import export_drafts
     from geoseg_ros.replay.run import Replay
+    from geoseg_ros.training.drafts import export_drafts
 
     count = export_drafts(Replay(arguments.bag, *bag_options(arguments)), arguments.count, arguments.output)
     print(f"wrote {count} frames with model-labelled drafts to {arguments.output}")

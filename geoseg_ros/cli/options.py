@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from geoseg_ros.cli import within
 
 if TYPE_CHECKING:
+    from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
-    from geoseg_ros.replay.topics import Topics
 
 ROLES = {
     "image": "the camera's Image or CompressedImage",
@@ -32,8 +32,8 @@ def add_bag_options(parser: ArgumentParser) -> None:
 
 
 def bag_options(arguments: Namespace) -> tuple["Config", "Topics"]:
+    from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
-    from geoseg_ros.replay.topics import Topics
 
     overrides = {name: getattr(arguments, name) for name in ("model", "side", "depth_source")}
     config = Config.load(arguments.config, arguments.namespace, **overrides)

@@ -9,8 +9,8 @@ from geoseg_ros.cli.options import add_bag_options, bag_options
 from geoseg_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
-    from geoseg_ros.replay.topics import Topics
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,9 +33,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _of_bag(path: Path, config: "Config", asked: "Topics") -> dict[str, Any]:
-    from geoseg_ros.replay.bag import Bag
-    from geoseg_ros.replay.inputs import Inputs
-    from geoseg_ros.replay.topics import COMPRESSED, DISPARITY
+    from geoseg_ros.bags.inputs import Inputs
+    from geoseg_ros.bags.reader import Bag
+    from geoseg_ros.bags.topics import COMPRESSED, DISPARITY
 
     inputs = Inputs(bag := Bag(path), config, asked)
     chosen = inputs.topics

@@ -17,9 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from geoseg_ros.bags.reader import Bag
     from geoseg_ros.nodes.player import Player
     from geoseg_ros.nodes.runtime import ros_session
-    from geoseg_ros.replay.bag import Bag
 
     bag = Bag(arguments.bag)
     with ros_session([]):

@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from geoseg_ros.replay.batch import Job, replay_all
-    from geoseg_ros.replay.truth import Score, Truth
+    from geoseg_ros.cli.batch import Job, replay_all
+    from geoseg_ros.scoring.truth import Score, Truth
 
     bags, (config, topics) = arguments.bags, bag_options(arguments)
     if len(arguments.truth) not in (0, len(bags)):

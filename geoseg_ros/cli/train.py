@@ -32,9 +32,9 @@ def run(arguments: Namespace) -> None:
 
     from geoseg_ros.errors import InputError
     from geoseg_ros.files import claim
+    from geoseg_ros.labelled.folder import LabelledFolder, Sample
     from geoseg_ros.segmentation.model import Model
     from geoseg_ros.training import fit
-    from geoseg_ros.training.folder import LabelledFolder, Sample
     from geoseg_ros.training.presets import PRESETS
 
     if arguments.start and (arguments.set or arguments.balance is not None):

@@ -11,7 +11,7 @@ from geoseg_ros.cli import within
 from geoseg_ros.cli.options import add_street_options
 
 if TYPE_CHECKING:
-    from geoseg_ros.replay.truth import Score
+    from geoseg_ros.scoring.truth import Score
 
 STREET = 0.5  # kilometres
 
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from tqdm import tqdm
 
-    from geoseg_ros.replay.truth import Score
+    from geoseg_ros.scoring.truth import Score
 
     streets = max(1, round(arguments.km / STREET))
     seeds, work = (
@@ -49,8 +49,8 @@ def _street(arguments: Namespace, metres: float, seed: int) -> tuple[str, dict[s
 
     from geoseg_ros.config import Config
     from geoseg_ros.messages.frames import parking_segmenter
-    from geoseg_ros.replay.trial import score_drive, track_drive
     from geoseg_ros.simulation.drive import Conditions, Drive
+    from geoseg_ros.simulation.trial import score_drive, track_drive
 
     cv2.setNumThreads(1)
     depth_source = "none" if arguments.no_depth else None

@@ -1,13 +1,13 @@
-"""Messages to arrays and back, and pairing by stamp.
+"""Messages to arrays and back.
 
 Everything here takes rclpy's and rosbags' messages alike, so the nodes and `replay` share it.
 """
 
 from typing import Any
 
+from geoseg_ros.timing import SECOND
+
 Message = Any
-SECOND = 10**9  # stamps are nanoseconds
-BACK = 1 * SECOND  # a stamp further back than this is not late: the clock has jumped
 
 
 def stamp_of(message: Message) -> int:

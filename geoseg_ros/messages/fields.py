@@ -8,7 +8,7 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND
+from geoseg_ros.timing import SECOND
 
 Fields = dict[str, Any]
 

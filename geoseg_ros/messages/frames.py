@@ -10,10 +10,10 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera, Shape, same_proportions
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.images import to_depth, to_labels
-from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.parking.view import View
 from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.segmentation.segmenter import Segmenter
+from geoseg_ros.timing.pairing import Pair
 
 DARK = "the picture is nearly black, so nothing is labelled: check the exposure, or set bit_depth for 10 or 12-bit data"
 

@@ -16,10 +16,10 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.messages.pairing import Pair, Pairer
 from geoseg_ros.nodes import parameters
 from geoseg_ros.nodes.health import LATENCY, Health
 from geoseg_ros.nodes.runtime import every, filled, latched, message_type
+from geoseg_ros.timing.pairing import Pair, Pairer
 
 QUEUE = 5  # frames; when a node falls behind, the oldest are dropped
 _OVERRIDABLE = QoSOverridingOptions.with_default_policies()

@@ -8,8 +8,8 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, ReliabilityPolicy, qos_check_compatible
 
-from geoseg_ros.messages.cadence import LOSS_CURE, Cadence
 from geoseg_ros.nodes.runtime import every
+from geoseg_ros.timing.cadence import LOSS_CURE, Cadence
 
 PERIOD = 1.0  # seconds
 REPEAT = 10.0  # seconds before the log repeats a problem

@@ -11,15 +11,16 @@ from visualization_msgs.msg import MarkerArray
 
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, Message, fields, stamp_of
+from geoseg_ros.messages import Message, fields, stamp_of
 from geoseg_ros.messages.frames import view_of
-from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes import drawing
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.nodes.runtime import every, latched
 from geoseg_ros.parking.settings import THRESHOLDS
 from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.pairing import Pair
 
 DRAWING_PERIOD = 0.2  # seconds
 DRAWN_SLOTS = 100

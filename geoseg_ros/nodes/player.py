@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from rclpy.node import Node, NodeNameNonExistentError
 
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import COMPRESSED, IMAGE, INFO, ODOMETRY, OUR_OUTPUT
 from geoseg_ros.errors import InputError
-from geoseg_ros.messages import SECOND
 from geoseg_ros.nodes.runtime import latched, message_type
-from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import COMPRESSED, IMAGE, INFO, ODOMETRY, OUR_OUTPUT
+from geoseg_ros.timing import SECOND
 
 OUR_NODES = ("rectify_node", "stereo_fusion_node", "segmentation_node", "parking_node")
 SETTLE = 1.0  # seconds for the nodes to find each other too, and for the last messages to leave

@@ -5,10 +5,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, stamp_of
-from geoseg_ros.messages.odometry import BROKEN, Course
-from geoseg_ros.messages.pairing import Pair
-from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.nodes.camera_node import CameraNode
+from geoseg_ros.timing.gate import PoseQueue
+from geoseg_ros.timing.pairing import Pair
+from geoseg_ros.timing.trajectory import BROKEN, Course
 
 
 class PosedNode(CameraNode):

@@ -5,8 +5,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from geoseg_ros.geometry.rectification import VIEW
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.images import to_bgr
-from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.camera_node import CameraNode
+from geoseg_ros.timing.pairing import Pair
 
 
 class RectifyNode(CameraNode):

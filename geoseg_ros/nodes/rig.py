@@ -12,10 +12,10 @@ from typing import Any
 import rclpy
 from std_msgs.msg import UInt32
 
+from geoseg_ros.bags.reader import Bag
 from geoseg_ros.errors import InputError
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import latched, ros_session
-from geoseg_ros.replay.bag import Bag
 
 NODES: dict[str, list[str]] = {"segmentation_node": [], "parking_node": []}  # and their remappings
 STARTUP = 180.0  # seconds, which leaves time for a first compilation

@@ -8,11 +8,11 @@ from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.fields import Fields
 from geoseg_ros.messages.frames import DARK, depth_of, is_dark, parking_segmenter, without_blanks
 from geoseg_ros.messages.images import to_bgr, to_millimetres
-from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.camera_node import CameraNode
 from geoseg_ros.pictures import overlay
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.segmenter import Segmentation, at_working_size
+from geoseg_ros.timing.pairing import Pair
 
 POINT_FIELDS = [
     *(

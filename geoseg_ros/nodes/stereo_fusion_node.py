@@ -9,9 +9,9 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.frames import at_stereo_size
 from geoseg_ros.messages.images import to_bgr
-from geoseg_ros.messages.pairing import Pair
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.stereo.fusion import BASELINES, StereoFusion, warm_up
+from geoseg_ros.timing.pairing import Pair
 
 
 class StereoFusionNode(PosedNode):

@@ -1,1 +1,1 @@
-"""Bags in; slots, scores and the report out. Nothing here needs ROS."""
+"""A bag through the pipeline, and the journal that a report needs of it."""

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.bags.inputs import Inputs
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera
@@ -15,18 +18,15 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.frames import DARK, depth_of, is_dark, parking_segmenter, view_of
 from geoseg_ros.messages.images import to_bgr
-from geoseg_ros.messages.odometry import BROKEN, Course
-from geoseg_ros.messages.pairing import Pair, Pairer
-from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 from geoseg_ros.parking.view import View
-from geoseg_ros.replay.bag import Bag
 from geoseg_ros.replay.chain import Chain, Timings
-from geoseg_ros.replay.inputs import Inputs
 from geoseg_ros.replay.journal import Journal
-from geoseg_ros.replay.topics import Topics
-from geoseg_ros.replay.truth import Score, Truth, score
+from geoseg_ros.scoring.truth import Score, Truth, score
 from geoseg_ros.threads import cores
+from geoseg_ros.timing.gate import PoseQueue
+from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.timing.trajectory import BROKEN, Course
 
 Watcher = Callable[[Pose, View, Array | None], None]  # is shown each frame's pose, view and picture
 AHEAD = 4  # frames that are segmented, on other threads, while the parking stage catches up

@@ -8,15 +8,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from geoseg_ros.bags.writer import Entry, write_bag
 from geoseg_ros.classes import PARKING_CLASSES
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import claim, read_json, write_text
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, fields
-from geoseg_ros.messages.recording import Entry, write_bag
+from geoseg_ros.labelled.folder import FolderWriter
+from geoseg_ros.messages import fields
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.simulation.drive import BASELINE, Drive
-from geoseg_ros.training.folder import FolderWriter
+from geoseg_ros.timing import SECOND
 
 EPOCH = 1_700_000_000 * SECOND
 FRAME = "camera_optical"

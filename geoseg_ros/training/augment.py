@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.geometry.camera import Camera, Shape
+from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.segmentation.frame import Frame, working_shape
-from geoseg_ros.training.folder import Sample
 from geoseg_ros.training.paste import with_other_pavement, with_own_body, with_pasted_vehicle
 
 NOMINAL = Camera(1, 1, 0, 0, (0, 0, 1), (0, 0, 0, 1))

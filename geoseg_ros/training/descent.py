@@ -9,11 +9,11 @@ from torch.nn.functional import interpolate
 from tqdm import trange
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.segmentation.frame import nearest
 from geoseg_ros.segmentation.network import GEOMETRY_STEP, geometry_planes, rgb_planes
 from geoseg_ros.training.architecture import FirstStageNet
 from geoseg_ros.training.augment import augmented
-from geoseg_ros.training.folder import Sample
 from geoseg_ros.training.presets import Preset
 
 CROP = (192, 256)

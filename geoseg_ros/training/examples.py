@@ -8,9 +8,9 @@ import numpy as np
 from geoseg_ros.arrays import Array, keep_freed_memory, kernel
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.errors import InputError
+from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.threads import with_progress
-from geoseg_ros.training.folder import Sample
 from geoseg_ros.training.presets import Boosting
 
 THRESHOLDS = 100

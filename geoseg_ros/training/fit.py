@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
+from geoseg_ros.labelled.folder import Sample, held_out
 from geoseg_ros.segmentation.features import Features, feature_count
 from geoseg_ros.segmentation.first_stage import first_stage
 from geoseg_ros.segmentation.frame import Frame, working_shape
@@ -13,7 +14,6 @@ from geoseg_ros.segmentation.neighborhoods import Neighborhoods, vote_count
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
 from geoseg_ros.training.examples import gather_examples
-from geoseg_ros.training.folder import Sample, held_out
 from geoseg_ros.training.jointboost import fit_stumps
 from geoseg_ros.training.presets import Preset
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE
-from geoseg_ros.training.folder import Sample
+from geoseg_ros.labelled.folder import Sample
 
 PASTED = 254  # the label value of a pasted vehicle
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import UNLABELLED
+from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.pictures import legend, overlay, sheet, thumbnail
-from geoseg_ros.training.folder import Sample
 from geoseg_ros.training.scoring import confusion
 
 WORST = 8  # pictures on the sheet

@@ -7,10 +7,10 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
+from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.segmentation.borders import label_pixels
 from geoseg_ros.segmentation.frame import Frame, nearest
 from geoseg_ros.segmentation.segmenter import Segmenter, at_working_size
-from geoseg_ros.training.folder import Sample
 
 Labeller = Callable[[Frame], Array]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from geoseg_ros.classes import HORIZONTAL, PARKING_CLASSES, ROAD, UNLABELLED, VEHICLE, VERTICAL
+from geoseg_ros.labelled.class_map import meanings_of
+from geoseg_ros.labelled.folder import LabelledFolder, Sample
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.props import OBSTACLES
 from geoseg_ros.simulation.street import Street
-from geoseg_ros.training.class_map import meanings_of
 from geoseg_ros.training.fit import fit
-from geoseg_ros.training.folder import LabelledFolder, Sample
 from geoseg_ros.training.paste import vehicle_cutouts
 from geoseg_ros.training.presets import PRESETS
 

@@ -15,10 +15,10 @@ from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import read_yaml, validated, write_text
 from geoseg_ros.geometry.camera import Camera, Shape
+from geoseg_ros.labelled.class_map import meanings_of
 from geoseg_ros.pictures import palette, pictures_in, read_picture, write_picture
 from geoseg_ros.segmentation.frame import Frame, nearest, working_shape
 from geoseg_ros.stereo.matching import depth_from_disparity, match
-from geoseg_ros.training.class_map import meanings_of
 
 DISPARITY_SCALE = 256  # of the 16-bit PNGs in `disparity/`, where 0 is unknown
 

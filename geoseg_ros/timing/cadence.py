@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median_low
 
-from geoseg_ros.messages import BACK, SECOND
+from geoseg_ros.timing import BACK, SECOND
 
 PAUSE = 5 * SECOND  # a longer gap is a stream that stopped
 LOSS_CURE = "give the driver our Fast DDS profile, config/fastdds.xml, or send smaller or compressed images"

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import SECOND, Message, stamp_of
-from geoseg_ros.messages.odometry import Course, Trajectory, to_pose
+from geoseg_ros.messages import Message, stamp_of
+from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.trajectory import Course, Trajectory
 
 Item = TypeVar("Item")
 QUEUE = 64

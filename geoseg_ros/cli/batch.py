@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import cv2
 
+from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.replay.outputs import claim_folder, write_slots
-from geoseg_ros.replay.report import write_report
 from geoseg_ros.replay.run import Replay
-from geoseg_ros.replay.topics import Topics
-from geoseg_ros.replay.truth import Score, Truth
+from geoseg_ros.report.page import write_report
+from geoseg_ros.report.slot_files import claim_folder, write_slots
+from geoseg_ros.scoring.truth import Score, Truth
 from geoseg_ros.threads import cores
 
 Scores = dict[str, Score]

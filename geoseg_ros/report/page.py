@@ -18,7 +18,7 @@ from geoseg_ros.parking.sections import State
 from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.run import Replay, Trip
-from geoseg_ros.replay.truth import Score
+from geoseg_ros.scoring.truth import Score
 
 
 def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:
@@ -39,7 +39,7 @@ def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated
     (left, bottom), (right, top) = track.min(axis=0) - 20, track.max(axis=0) + 20
     page = (
         Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-        .get_template("report.html")
+        .get_template("page.html")
         .stream(
             replay=replay,
             tracker=tracker,

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import RECTIFIED, TRANSFORMS, Topics, choose
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages.calibration import Calibration
-from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import RECTIFIED, TRANSFORMS, Topics, choose
 
 
 def topics_of(bag: Bag, config: Config, asked: Topics) -> Topics:

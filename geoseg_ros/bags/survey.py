@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.bags.reader import Bag
+from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
-from geoseg_ros.messages import BACK, SECOND, stamp_of
-from geoseg_ros.messages.cadence import LOSS_CURE, Cadence
-from geoseg_ros.messages.odometry import LONGEST_GAP, to_pose
-from geoseg_ros.replay.bag import Bag
-from geoseg_ros.replay.topics import Topics
+from geoseg_ros.messages import stamp_of
+from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.timing import BACK, SECOND
+from geoseg_ros.timing.cadence import LOSS_CURE, Cadence
+from geoseg_ros.timing.trajectory import LONGEST_GAP
 
 SLOWEST_CAMERA = 9.5  # Hz
 LONGEST_STEP = 1.5  # metres between frames

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
+from geoseg_ros.bags.reader import Bag
 from geoseg_ros.errors import InputError
-from geoseg_ros.replay.bag import Bag
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 DISPARITY, INFO = "stereo_msgs/msg/DisparityImage", "sensor_msgs/msg/CameraInfo"

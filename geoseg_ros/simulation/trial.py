@@ -6,15 +6,15 @@ from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import Rectifier, kerb_view
-from geoseg_ros.messages import SECOND
-from geoseg_ros.messages.odometry import Course
-from geoseg_ros.messages.posing import PoseQueue
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.replay.chain import Chain
-from geoseg_ros.replay.truth import Score, Truth, score
+from geoseg_ros.scoring.truth import Score, Truth, score
 from geoseg_ros.segmentation.segmenter import Segmenter
 from geoseg_ros.simulation.drive import Drive
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.gate import PoseQueue
+from geoseg_ros.timing.trajectory import Course
 
 
 def track_drive(drive: Drive, config: Config, segmenter: Segmenter | None = None) -> ParkingTracker:

@@ -13,11 +13,11 @@ from geoseg_ros.classes import PARKING_CLASSES
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import write_text
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.labelled.folder import FolderWriter
 from geoseg_ros.parking.view import View
 from geoseg_ros.pictures import overlay, palette
 from geoseg_ros.replay.run import Replay
 from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.training.folder import FolderWriter
 
 APART = 1.0  # metres between frames that are considered
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from geoseg_ros.errors import InputError
-from geoseg_ros.messages import SECOND, Message, stamp_of
-from geoseg_ros.messages.timeline import Step, Timeline
+from geoseg_ros.messages import Message, stamp_of
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.timeline import Step, Timeline
 
 PATIENCE = SECOND // 2  # of newer pictures, after which one stops waiting
 QUEUE = 64

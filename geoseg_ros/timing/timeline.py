@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
-from geoseg_ros.messages import BACK, SECOND
-from geoseg_ros.messages.cadence import Cadence
+from geoseg_ros.timing import BACK, SECOND
+from geoseg_ros.timing.cadence import Cadence
 
 CONFIRMATIONS = 3  # stamps in a row that make a jump real, so that one stray stamp resets nothing
 

@@ -9,9 +9,9 @@ from mcap import records
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1, rosbag2
 
+from geoseg_ros.bags.writer import typestore
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message
-from geoseg_ros.messages.recording import typestore
 
 
 class Record(NamedTuple):

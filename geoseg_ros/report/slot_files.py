@@ -15,7 +15,7 @@ from geoseg_ros.files import claim, write_text
 from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.run import Replay, Trip
-from geoseg_ros.replay.truth import Score
+from geoseg_ros.scoring.truth import Score
 
 FORMAT = 1
 COLUMNS = ("kind", "id", "x", "y", "yaw", "length", "depth", "capacity", "confidence")

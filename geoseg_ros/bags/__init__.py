@@ -1,0 +1,1 @@
+"""Reading and writing bags, and choosing their topics. Nothing here needs ROS."""

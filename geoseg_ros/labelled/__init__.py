@@ -1,0 +1,1 @@
+"""Folders of labelled pictures, which the simulator writes and training reads."""

@@ -1,0 +1,1 @@
+"""Truth files, and how slots score against them."""

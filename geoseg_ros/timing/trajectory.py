@@ -1,0 +1,104 @@
+"""Where we were at each recent stamp, in spite of the odometry's resets, stray messages and clock jumps."""
+
+from bisect import bisect_left
+from enum import IntEnum, auto
+
+from geoseg_ros.geometry.pose import Pose, wrapped
+from geoseg_ros.timing import BACK, SECOND
+from geoseg_ros.timing.timeline import Step, Timeline
+
+LONGEST_GAP = 0.55 * SECOND  # between two poses that are interpolated
+HISTORY = 5 * SECOND
+SLACK = 1.5  # metres that a pose may miss its prediction by, however soon it comes
+HARMLESS = 0.2  # the same after a leap in the stamps, since the stamp may be wrong
+CREEP = 0.5  # metres a second, under which the odometry says that we stand
+BROKEN = "the odometry jumped by an unknown way: the counts are kept, and a new stretch starts"
+
+
+class Course(IntEnum):
+    """What a new pose means for the drive so far, from the mildest on."""
+
+    GOES_ON = auto()
+    BREAKS = auto()  # we do not know how far we moved, so what we saw before cannot be joined to what we see next
+    RESTARTS = auto()  # time went back
+
+
+class Trajectory:
+    """Poses are in the odometry frame as it was at the start: a reset of the odometry is stitched over."""
+
+    def __init__(self) -> None:
+        self.stitch = Pose()  # takes the present odometry frame to ours
+        self.skipped = False  # a pose or a frame since the last pose: the clock may have gone back
+        self._timeline = Timeline(ahead=BACK)
+        self._doubted: tuple[int, Pose] | None = None
+        self._stamps: list[int] = []
+        self._poses: list[Pose] = []
+
+    @property
+    def latest(self) -> int | None:
+        return self._stamps[-1] if self._stamps else None
+
+    def add(self, stamp: int, reported: Pose) -> Course:
+        """One stray pose or stamp would misplace frames, so a doubtful pose counts only if the next is so too."""
+        doubted, self._doubted, course = self._doubted, None, Course.GOES_ON
+        if doubted and doubted[0] < stamp and self._is_doubtful(stamp, reported):
+            course = self._take(*doubted)
+        if not self._is_doubtful(stamp, reported):
+            return max(course, self._take(stamp, reported))
+        self._doubted = stamp, reported
+        return course
+
+    def at(self, stamp: int) -> Pose | None:
+        """For a stamp up to the `latest`. None unless poses lie close around it."""
+        stamps, poses = self._stamps, self._poses
+        after = bisect_left(stamps, stamp)
+        if stamps[after] == stamp:
+            return poses[after]
+        if after > 0 and (gap := stamps[after] - stamps[after - 1]) <= LONGEST_GAP:
+            return poses[after - 1].towards(poses[after], (stamp - stamps[after - 1]) / gap)
+        return None
+
+    def _is_doubtful(self, stamp: int, reported: Pose) -> bool:
+        if len(self._stamps) < 2 or (gap := stamp - self._stamps[-1]) <= 0:
+            return False
+        miss = self._predicted(stamp).distance(self.stitch @ reported)
+        return miss > (HARMLESS if self._timeline.is_leap(gap) else SLACK)
+
+    def _take(self, stamp: int, reported: Pose) -> Course:
+        step, course = self._timeline.step(stamp), Course.GOES_ON
+        after_skip, self.skipped = self.skipped, step is Step.SKIP
+        if step is Step.SKIP:
+            return course
+        if step is Step.INSTEAD:
+            del self._stamps[-1], self._poses[-1]
+        if step is Step.RESTART:
+            course, self.stitch = Course.RESTARTS, Pose()
+        elif self._poses:
+            course = self._join(stamp, reported, after_skip)
+        old = bisect_left(self._stamps, stamp - HISTORY) if course is Course.GOES_ON else len(self._stamps)
+        del self._stamps[:old], self._poses[:old]
+        self._stamps.append(stamp)
+        self._poses.append(self.stitch @ reported)
+        return course
+
+    def _predicted(self, stamp: int) -> Pose:
+        """Where the motion of the last third of a second leads."""
+        stamps, poses = self._stamps, self._poses
+        back = max(0, bisect_left(stamps, stamps[-1] - SECOND // 3) - 1)
+        return poses[back].towards(poses[-1], (stamp - stamps[back]) / max(1, stamps[-1] - stamps[back]))
+
+    def _join(self, stamp: int, reported: Pose, after_skip: bool) -> Course:
+        """Stitch over a jump. It breaks the course unless our motion just before tells where we are."""
+        pose, last, expected = self.stitch @ reported, self._poses[-1], self._predicted(stamp)
+        seconds, miss = (stamp - self._stamps[-1]) / SECOND, expected.distance(pose)
+        speed_error = 5 * seconds if self._stamps[-1] - self._stamps[0] > SECOND // 4 else 70
+        jumped = miss > SLACK + speed_error * seconds or abs(wrapped(pose.yaw - last.yaw)) > 0.3 + 2 * seconds
+        way, unsteady = last.distance(expected), after_skip or self._timeline.is_leap(stamp - self._stamps[-1])
+        # Odometry that froze has caught up, or the clock went back and we drove on meanwhile. A reset lands near 0.
+        missed_some = (way < CREEP * seconds or unsteady) and Pose().distance(reported) > SLACK + way
+        clock_leapt = miss > SLACK and last.distance(pose) + miss < way + SLACK
+        if jumped and (missed_some or clock_leapt):
+            return Course.BREAKS
+        if jumped:
+            self.stitch = expected @ reported.inverse
+        return Course.BREAKS if seconds * SECOND > LONGEST_GAP and miss > SLACK + 2 * seconds else Course.GOES_ON
