@@ -1,8 +1,8 @@
-"""A drive down a simulated street: what the sensors give, and the truth."""
+"""A drive down a made-up street or a real layout: what the sensors give, and the truth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -11,14 +11,15 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, Shape, Side
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.simulation import motion, render
+from geoseg_ros.simulation.layout import Layout, layout_scene
 from geoseg_ros.simulation.mounts import MOUNTS, rays_of
-from geoseg_ros.simulation.scenery import Scenery
+from geoseg_ros.simulation.scene import Kind
+from geoseg_ros.simulation.scenery import street_scene
 from geoseg_ros.simulation.solids import face_table
-from geoseg_ros.simulation.street import STRIP_EDGE, Street
+from geoseg_ros.simulation.street import Street
 from geoseg_ros.simulation.weather import WEATHERS, Weather
 
 BASELINE = 0.4  # metres, of the stereo pair that the disparity stands for
-SIGHT = 42.0  # metres along the street within which solids are drawn
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,20 @@ class Shot(NamedTuple):
 
 
 class Drive:
-    def __init__(self, street: Street, conditions: Conditions, legs: Sequence[motion.Leg] = ()) -> None:
+    def __init__(self, street: Street | Layout, conditions: Conditions, legs: Sequence[motion.Leg] = ()) -> None:
+        """A layout is driven as it was recorded, so it takes no `legs`."""
         rng = np.random.default_rng([conditions.seed, 1])
         self.street, self.conditions = street, conditions
         self.lens = MOUNTS[conditions.mount](rng, conditions.side)
         self.camera, self.shape, self.is_raw = self.lens.camera, self.lens.shape, bool(self.lens.distortion)
         self.weather_name = conditions.weather or list(WEATHERS)[conditions.seed % len(WEATHERS)]
-        self._scenery = Scenery(street, conditions.side, rng)
-        self._along = motion.progress(legs or motion.town_legs(rng, street.length))
+        if isinstance(street, Layout):
+            self.scene = layout_scene(street, rng)
+        else:
+            self.scene = street_scene(street, conditions.side, conditions.unsteadiness, legs, rng)
+        self._along, self._poses = self.scene.along, self.scene.poses
         self.times = np.arange(len(self._along)) * motion.TICK
         self._furthest = np.maximum.accumulate(self._along)
-        self._poses = self._steer(rng)
         self.odometry = self._reckon(rng)
         frames = np.arange(0.013, self.times[-1], 1 / conditions.rate)
         self.frame_times = frames[rng.random(len(frames)) >= conditions.dropped]
@@ -86,41 +90,33 @@ class Drive:
         return Pose(*(np.interp(time, self.times, column) for column in self.odometry.T))
 
     def shot(self, time: float, picture: bool = True) -> Shot:
-        along, scenery = float(np.interp(time, self.times, self._along)), self._scenery
+        along, scene = float(np.interp(time, self.times, self._along)), self.scene
         eye, rays, solids, hits, labels = self._cast(time, self._rays)
         disparity = self._weather.measure(hits["depth"], self.camera.fx * BASELINE)
         depth = np.float32(self.camera.fx * BASELINE) / np.where(disparity > 0, disparity, np.float32(np.nan))
         if not picture:
             return Shot(labels, disparity, depth, np.empty(0))
-        key = time if len(scenery.moving(along)) else along // 10
+        key = time if len(scene.moving_near(eye[:2], time)) else along // 10
         if self._shadows is None or self._shadows[0] != key:
             self._shadows = key, *self._weather.shadows(solids, eye[:2])
         light = *self._shadows[1:], self._weather.light, self._weather.wetness
-        radiance = render.shade(eye, rays, hits, labels, solids, scenery.ground, self._noise, *light)
+        rows, _, edges, starts = scene.ground
+        radiance = render.shade(rows, edges, starts, eye, rays, hits, labels, solids, self._noise, *light)
         speed = abs(np.interp(time + 1, self.times, self._along) - along)
         return Shot(labels, disparity, depth, self._weather.photograph(radiance, time, 3 if speed > 9 else 1))
 
     def truth(self) -> dict[str, Any]:
-        """The contents of `truth.json`: each place where the odometry puts it as we pass."""
-        lists: dict[str, list[dict[str, Any]]] = {"free": [], "parked": []}
-        for place in self.street.places:
-            tick = round(self.time_at(place.along) / motion.TICK)
-            world = Pose(*self._scenery.to_world(*np.array([[place.along], [place.across], [0.0]]))[0])
+        """The contents of `truth.json`: each place where the odometry puts it as we pass. Counts are of our side."""
+        lists: dict[str, list[dict[str, Any]]] = {kind: [] for kind in get_args(Kind)}
+        for kind, world, tick, details in self.scene.places:
             pose = Pose(*self.odometry[tick]) @ Pose(*self._poses[tick]).inverse @ world
-            entry = {key: round(float(value), 3) for key, value in {**pose._asdict(), "length": place.length}.items()}
-            lists["free" if place.spaces else "parked"].append(
-                entry | ({"capacity": place.spaces} if place.spaces else {})
-            )
-        counts = {"free_count": sum(free["capacity"] for free in lists["free"]), "parked_count": len(lists["parked"])}
+            lists[kind].append({key: round(float(value), 3) for key, value in pose._asdict().items()} | details)
+        side = self.conditions.side
+        counts = {
+            f"{kind}_count": sum(place.get("capacity", 1) for place in lists[kind] if place.get("side", side) == side)
+            for kind in ("free", "parked")
+        }
         return {"format": 1, "simulated": True, "frame_id": "odom", **counts, **lists}
-
-    def _steer(self, rng: np.random.Generator) -> Array:
-        """True poses: our flank is 0.6 to 1.3 m from the parking strip, and we weave."""
-        weave, wave = 0.12 * self.conditions.unsteadiness, self._along / 9 + rng.uniform(0, 6)
-        across = STRIP_EDGE - 0.95 - rng.uniform(0.6, 1.3) + weave * np.sin(wave)
-        poses = self._scenery.to_world(self._along, across, weave / 9 * np.cos(wave))
-        poses[:, 2] = np.unwrap(poses[:, 2])
-        return poses
 
     def _reckon(self, rng: np.random.Generator) -> Array:
         """Odometry from the origin, with a wrong wheel size, a gyro bias and noise."""
@@ -135,12 +131,12 @@ class Drive:
 
     def _cast(self, time: float, body_rays: Array) -> tuple[Array, Array, Array, Array, Array]:
         """The eye, the rays and the solids in the world, then each pixel's hit and label."""
-        along, scenery = float(np.interp(time, self.times, self._along)), self._scenery
+        along, scene = float(np.interp(time, self.times, self._along)), self.scene
         eye, rotation = self.viewpoint(time)
         rays = (body_rays.reshape(-1, 3) @ rotation.T).reshape(body_rays.shape)
-        solids = np.vstack([scenery.standing(along, SIGHT), scenery.moving(along)])
+        solids = np.vstack([scene.standing_near(eye[:2]), scene.moving_near(eye[:2], time)])
         solids = solids[np.argsort(np.hypot(*(solids[:, :2] - eye[:2]).T))]  # near ones hide the rest early
         hits, labels = np.empty(rays.shape[:2], render.HIT), np.empty(rays.shape[:2], np.uint8)
-        render.cast_ground(eye, rays, scenery.ground, scenery.sign, along, hits, labels)
+        render.cast_ground(*scene.ground, eye, rays, along, hits, labels)
         render.cast_solids(eye, rays, solids, self._faces, self._noise, hits, labels)
         return eye, rays, solids, hits, labels

@@ -27,6 +27,14 @@ def front_camera(rng: Generator, side: Side) -> Lens:
     return Lens(Camera(focal, focal, 239.5, 79.5, (1.3, 0.0, height), aimed(0, tilt)), (160, 480), "plumb_bob", ())
 
 
+def roof_camera(rng: Generator, side: Side) -> Lens:
+    """A level view 65 degrees wide, obliquely forward or back. It sees no ground within about 4 m."""
+    sign = 1 if side == "left" else -1
+    x, heading = [(1.55, 58), (1.0, 113)][rng.integers(2)]
+    position, orientation = (x, sign * 0.5, rng.uniform(1.48, 1.58)), aimed(math.radians(sign * heading), 0)
+    return Lens(Camera(314, 314, 199.5, 112, position, orientation), (225, 400), "plumb_bob", ())
+
+
 def fisheye_camera(rng: Generator, side: Side, columns: int) -> Lens:
     """A raw mirror camera: steeply tilted, rolled, and not square to the street."""
     sign, rows = 1 if side == "left" else -1, columns * 5 // 8
@@ -52,6 +60,7 @@ def rays_of(lens: Lens) -> Array:
 MOUNTS: dict[str, Callable[[Generator, Side], Lens]] = {
     "mirror": mirror_camera,
     "front": front_camera,
+    "roof": roof_camera,
     "fisheye": partial(fisheye_camera, columns=1280),
     "small-fisheye": partial(fisheye_camera, columns=640),
 }

@@ -1,20 +1,24 @@
 """Vehicles and street furniture, as solids around their own origin with x forward."""
 
 import colorsys
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
+from geoseg_ros.arrays import Array
 from geoseg_ros.classes import VEHICLE, VERTICAL
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.simulation.render import Finish
-from geoseg_ros.simulation.solids import Form, Solid
+from geoseg_ros.simulation.solids import Form, Solid, table
 
 Colour = tuple[float, ...]  # blue, green, red in 0..1
 Span = tuple[float, float]
 
 VEHICLE_LENGTHS = {"car": (3.5, 5.0), "van": (4.8, 6.2), "truck": (6.2, 7.5)}
+BUS_LENGTHS = (10.5, 12.5)
 DARK = (0.04, 0.04, 0.04)
+WHITE = (0.9, 0.9, 0.9)
 
 
 def colour(rng: Generator, hue: Span = (0, 1), saturation: Span = (0, 0.8), value: Span = (0.1, 0.9)) -> Colour:
@@ -59,6 +63,32 @@ def vehicle(rng: Generator, kind: str, length: float, width: float) -> list[Soli
     return [solid._replace(label=VEHICLE) for solid in solids]
 
 
+def bus(rng: Generator, length: float) -> list[Solid]:
+    paint, end, width = colour(rng, value=(0.4, 0.95)), length / 2, 2.5
+    solids = [
+        part(Form.BOX, Finish.PANEL, paint, (-end, end), width, (0.3, 3.1)),
+        part(Form.BOX, Finish.PANEL, DARK, (0.3 - end, end + 0.01), width + 0.02, (1.4, 2.5)),
+        *(
+            part(Form.WHEEL, Finish.WHEEL, paint, (x - 0.5, x + 0.5), 0.3, (0, 1), y)
+            for x in (-0.55 * end, 0.6 * end)
+            for y in (-1.11, 1.11)
+        ),
+    ]
+    return [solid._replace(label=VEHICLE) for solid in solids]
+
+
+def trailer(rng: Generator, length: float) -> list[Solid]:
+    paint, end = colour(rng, value=(0.4, 0.95)), length / 2
+    solids = [
+        part(Form.BOX, Finish.PANEL, paint, (-end, end), 2.3, (0.6, 3)),
+        *(
+            part(Form.WHEEL, Finish.WHEEL, paint, (-0.3 * end - 0.4, -0.3 * end + 0.4), 0.3, (0, 0.8), y)
+            for y in (-1, 1)
+        ),
+    ]
+    return [solid._replace(label=VEHICLE) for solid in solids]
+
+
 def post(tint: Colour, radius: float, z: Span, x: float = 0.0, finish: Finish = Finish.PLAIN) -> Solid:
     return part(Form.POST, finish, tint, (x - radius, x + radius), 2 * radius, z)
 
@@ -90,6 +120,28 @@ def bicycle(rng: Generator) -> list[Solid]:
         *(part(Form.BOX, Finish.PLAIN, frame, (-0.5, 0.45), 0.05, (z, z + 0.06)) for z in (0.33, 0.75)),
         *(post(frame, 0.03, (0.3, 1.0), x) for x in (-0.2, 0.45)),
     ]
+
+
+def motorcycle(rng: Generator) -> list[Solid]:
+    return [
+        *(part(Form.WHEEL, Finish.WHEEL, DARK, (x - 0.3, x + 0.3), 0.14, (0, 0.6)) for x in (-0.7, 0.7)),
+        part(Form.BLOB, Finish.PANEL, colour(rng), (-0.9, 0.7), 0.5, (0.25, 0.95)),
+        part(Form.BOX, Finish.PLAIN, DARK, (0.4, 0.55), 0.7, (0.9, 1.15)),
+    ]
+
+
+def cone(rng: Generator) -> list[Solid]:
+    orange = colour(rng, (0.02, 0.07), (0.8, 0.95), (0.8, 0.95))
+    return [
+        post(orange, 0.18, (0, 0.05)),
+        post(orange, 0.12, (0, 0.35)),
+        post(WHITE, 0.08, (0, 0.55)),
+        post(orange, 0.05, (0, 0.75)),
+    ]
+
+
+def barrier(rng: Generator) -> list[Solid]:
+    return [part(Form.BOX, Finish.ROUGH, colour(rng, (0, 0.1), value=(0.5, 0.9)), (-0.25, 0.25), 2, (0, 0.9))]
 
 
 def _green(rng: Generator) -> Colour:
@@ -129,6 +181,30 @@ def frontage(rng: Generator, length: float) -> list[Solid]:
 
 OBSTACLES = {"bin": wheelie_bin, "pole": pole, "person": person, "bicycle": bicycle}
 FURNITURE = (*OBSTACLES.values(), pole, tree, tree, bush)
+
+
+# A layout's kinds of object, each built for a length.
+KINDS: dict[str, Callable[[Generator, float], list[Solid]]] = {
+    "car": lambda rng, length: vehicle(rng, "car", length, 1.8),
+    "truck": lambda rng, length: vehicle(rng, "van" if length < 6.2 else "truck", max(length, 4), 2.1),
+    "construction_vehicle": lambda rng, length: vehicle(rng, "truck", max(length, 4), 2.3),
+    "bus": bus,
+    "trailer": trailer,
+    "motorcycle": lambda rng, _: motorcycle(rng),
+    "bicycle": lambda rng, _: bicycle(rng),
+    "pedestrian": lambda rng, _: person(rng),
+    "barrier": lambda rng, _: barrier(rng),
+    "traffic_cone": lambda rng, _: cone(rng),
+}
+
+
+def sized(rng: Generator, kind: str, size: tuple[float, float, float]) -> Array:
+    """A table of solids that fill a box of this length, width and height."""
+    solids = table(KINDS[kind](rng, size[0]))
+    scale = np.divide(size, (np.abs(solids[:, :3]) + solids[:, 4:7]).max(axis=0) * [2, 2, 1])
+    solids[:, :3] *= scale
+    solids[:, 4:7] *= scale
+    return solids
 
 
 def extent(solids: list[Solid]) -> float:

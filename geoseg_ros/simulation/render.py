@@ -9,19 +9,29 @@ import numpy as np
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, VERTICAL
 
-STEP = 0.05  # metres of street a row of the ground table
+STEP = 0.05  # metres of centre line a row
+SLAB = 1.0  # metres of centre line whose edges are listed together
 MARGIN = 120.0  # metres of street before the start and after the end
-FAR_KERB = -8.5  # the other side of the street
 HORIZON = 55.0  # depth at which the ground ends
 KERB = 0.12
-TILE = 8
+TILE = 8  # pixels a side that are tested against a solid together
+BLOCK = 40  # the same, for a first and coarser test
 SKY, ON_GROUND, ON_KERB_FACE = -1, -2, -3  # what a pixel hits, besides a solid's index
 
 _LOOKS = ("verge_width", "dash", "road_tone", "strip_tone", "pavement_tone", "kerb_tone", "warmth", "tile")
 _PAVINGS = [(name, "i8") for name in ("strip", "verge", "pavement")]
-GROUND = np.dtype([(name, "f8") for name in ("x", "y", "cos", "sin", "kerb", *_LOOKS)] + _PAVINGS)
+ROW = np.dtype([(name, "f8") for name in ("along", "x", "y", "cos", "sin", *_LOOKS)] + _PAVINGS)
 # What a pixel hits, where on it (street coordinates, or a solid's own -1..1), and the normal there.
 HIT = np.dtype([(name, "f8") for name in ("depth", "what", "u", "v", "w", "nx", "ny", "nz")])
+
+
+class Layer(IntEnum):
+    """The ground is raised pavement, except inside these outlines."""
+
+    ROAD = 0
+    PAINT = 1  # shows on road only
+    STRIP = 2  # road that is paved for parking
+    FLUSH = 3  # pavement that is level with the road
 
 
 class Paving(IntEnum):
@@ -60,60 +70,124 @@ def _fraction(x: float) -> float:
 
 
 @inlined
-def _row(ground: Array, along: float) -> Any:
-    return ground[min(max(int((along + MARGIN) / STEP + 0.5), 0), len(ground) - 1)]
+def _row(rows: Array, along: float) -> int:
+    return min(max(int((along + MARGIN) / STEP + 0.5), 0), len(rows) - 1)
 
 
 @inlined
-def _on_street(ground: Array, sign: float, along: float, x: float, y: float) -> tuple[float, float, bool]:
-    """A world point's street coordinates, found from a guess of `along`, and whether it is pavement."""
+def _slab(starts: Array, along: float) -> int:
+    return min(max(int((along + MARGIN) / SLAB), 0), starts.shape[1] - 2)
+
+
+@inlined
+def _on_street(rows: Array, sign: float, along: float, x: float, y: float) -> tuple[float, float]:
+    """A world point's metres along and across the centre line, found from a guess of `along`."""
     across = 0.0
     for _ in range(3):
-        along = round(along / STEP) * STEP
-        row = _row(ground, along)
-        along += (x - row.x) * row.cos + (y - row.y) * row.sin
-        across = sign * ((y - row.y) * row.cos - (x - row.x) * row.sin)
-    return along, across, across > _row(ground, along).kerb or across < FAR_KERB
+        row = rows[_row(rows, along)]
+        ahead = (x - row.x) * row.cos + (y - row.y) * row.sin
+        along, across = row.along + ahead, sign * ((y - row.y) * row.cos - (x - row.x) * row.sin)
+        if abs(ahead) < 2 * STEP or len(rows) == 1:
+            break
+    return along, across
 
 
 @inlined
-def _is_marking(ground: Array, along: float, across: float) -> bool:
-    row = _row(ground, along)
-    edge = abs(across + 1.12) < 0.06 and row.kerb > -0.5 and _fraction(along / 2) < row.dash
-    return edge or (abs(across + 4.9) < 0.06 and _fraction(along / 9) < 0.4)
+def _is_in(layer: int, edges: Array, starts: Array, along: float, across: float) -> bool:
+    slab, winding = _slab(starts, along), 0.0
+    for k in range(starts[layer, slab], starts[layer, slab + 1]):
+        x0, y0, x1, y1 = edges[k, 0], edges[k, 1], edges[k, 2], edges[k, 3]
+        crossed = (x0 <= along) & (along < x1) & ((across - y0) * (x1 - x0) > (y1 - y0) * (along - x0))
+        winding += crossed * edges[k, 4]
+    return winding > 0
+
+
+@inlined
+def _is_raised(edges: Array, starts: Array, along: float, across: float) -> bool:
+    on_road = _is_in(Layer.ROAD.value, edges, starts, along, across)
+    return not (on_road | _is_in(Layer.FLUSH.value, edges, starts, along, across))
+
+
+@inlined
+def _from_kerb(edges: Array, starts: Array, along: float, across: float) -> float:
+    """Metres to the road's nearest edge, up to 2."""
+    square, road = 4.0, Layer.ROAD.value
+    for k in range(starts[road, _slab(starts, along - 2)], starts[road, _slab(starts, along + 2) + 1]):
+        x, y = along - edges[k, 0], across - edges[k, 1]
+        dx, dy = edges[k, 2] - edges[k, 0], edges[k, 3] - edges[k, 1]
+        share = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0.0), 1.0)
+        square = min(square, (x - share * dx) ** 2 + (y - share * dy) ** 2)
+    return math.sqrt(square)
 
 
 @kernel
-def cast_ground(eye: Array, rays: Array, ground: Array, sign: float, here: float, hits: Array, labels: Array) -> None:
+def are_raised(rows: Array, sign: float, edges: Array, starts: Array, points: Array) -> Array:
+    raised = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        along, across = _on_street(rows, sign, 0.0, points[i, 0], points[i, 1])
+        raised[i] = _is_raised(edges, starts, along, across)
+    return raised
+
+
+@kernel
+def cast_ground(
+    rows: Array,
+    sign: float,
+    edges: Array,
+    starts: Array,
+    eye: Array,
+    rays: Array,
+    here: float,
+    hits: Array,
+    labels: Array,
+) -> None:
     for i in range(rays.shape[0]):
+        guess = here
         for j in range(rays.shape[1]):
             dx, dy, dz, hit = rays[i, j, 0], rays[i, j, 1], rays[i, j, 2], hits[i, j]
             hit.depth, hit.what, labels[i, j] = np.inf, SKY, VERTICAL
             if dz * HORIZON > -eye[2]:
                 continue
-            depth, what = (KERB - eye[2]) / dz, ON_GROUND
-            along, across, raised = _on_street(ground, sign, here, eye[0] + depth * dx, eye[1] + depth * dy)
-            if not raised:
+            depth, what, label = (KERB - eye[2]) / dz, ON_GROUND, HORIZONTAL
+            along, across = _on_street(rows, sign, guess, eye[0] + depth * dx, eye[1] + depth * dy)
+            guess = along
+            if not _is_raised(edges, starts, along, across):
                 near, depth = depth, -eye[2] / dz
-                along, across, raised = _on_street(ground, sign, along, eye[0] + depth * dx, eye[1] + depth * dy)
-                if raised:
+                along, across = _on_street(rows, sign, along, eye[0] + depth * dx, eye[1] + depth * dy)
+                if _is_in(Layer.ROAD.value, edges, starts, along, across):
+                    label = MARKING if _is_in(Layer.PAINT.value, edges, starts, along, across) else ROAD
+                elif not _is_in(Layer.FLUSH.value, edges, starts, along, across):
                     what = ON_KERB_FACE
                     for _ in range(5):
                         half = (near + depth) / 2
-                        inside = _on_street(ground, sign, along, eye[0] + half * dx, eye[1] + half * dy)[2]
-                        near, depth = (near, half) if inside else (half, depth)
-            hit.depth, hit.what, hit.u, hit.v, hit.w = depth, what, along, across, raised
-            labels[i, j] = HORIZONTAL if raised else MARKING if _is_marking(ground, along, across) else ROAD
+                        u, v = _on_street(rows, sign, along, eye[0] + half * dx, eye[1] + half * dy)
+                        near, depth = (near, half) if _is_raised(edges, starts, u, v) else (half, depth)
+            hit.depth, hit.what, hit.u, hit.v, labels[i, j] = depth, what, along, across, label
 
 
 @inlined
-def _outside_tile(solid: Array, cos: float, sin: float, eye: Array, walls: Array) -> bool:
-    for k in range(4):
-        x, y, z = walls[k, 0], walls[k, 1], walls[k, 2]
-        reach = solid[4] * abs(x * cos + y * sin) + solid[5] * abs(y * cos - x * sin) + solid[6] * abs(z)
-        if (solid[0] - eye[0]) * x + (solid[1] - eye[1]) * y + (solid[2] - eye[2]) * z < -reach:
-            return True
-    return False
+def _keep_visible(
+    eye: Array, rays: Array, top: int, left: int, size: int, solids: Array, turns: Array, among: Array, kept: Array
+) -> int:
+    """Fill `kept` with those of `among` that reach into the cone of a square of pixels, and say how many do."""
+    bottom, right = min(top + size, rays.shape[0] - 1), min(left + size, rays.shape[1] - 1)
+    corners, count = ((top, left), (top, right), (bottom, right), (bottom, left)), len(among)
+    for k in range(count):
+        kept[k] = among[k]
+    for wall in range(4):
+        (i, j), (m, n) = corners[wall], corners[(wall + 1) % 4]
+        x = rays[i, j, 1] * rays[m, n, 2] - rays[i, j, 2] * rays[m, n, 1]
+        y = rays[i, j, 2] * rays[m, n, 0] - rays[i, j, 0] * rays[m, n, 2]
+        z = rays[i, j, 0] * rays[m, n, 1] - rays[i, j, 1] * rays[m, n, 0]
+        before, count = count, 0
+        for k in range(before):
+            s = kept[k]
+            cos, sin = turns[s, 0], turns[s, 1]
+            reach = solids[s, 4] * abs(x * cos + y * sin) + solids[s, 5] * abs(y * cos - x * sin)
+            inside = (solids[s, 0] - eye[0]) * x + (solids[s, 1] - eye[1]) * y + (solids[s, 2] - eye[2]) * z
+            kept[count] = s
+            count += inside >= -reach - solids[s, 6] * abs(z)
+    return count
 
 
 @inlined
@@ -127,59 +201,73 @@ def _has_hole(solid: Array, noise: Array, u: float, v: float, w: float) -> bool:
     return False
 
 
+@inlined
+def _draw(
+    index: int,
+    top: int,
+    left: int,
+    eye: Array,
+    rays: Array,
+    solids: Array,
+    turns: Array,
+    faces: Array,
+    noise: Array,
+    hits: Array,
+    labels: Array,
+) -> None:
+    """One solid in one tile."""
+    cos, sin, form = turns[index, 0], turns[index, 1], int(solids[index, 7])
+    sx, sy, sz = 1 / solids[index, 4], 1 / solids[index, 5], 1 / solids[index, 6]
+    x, y = eye[0] - solids[index, 0], eye[1] - solids[index, 1]
+    ox, oy, oz = (x * cos + y * sin) * sx, (y * cos - x * sin) * sy, (eye[2] - solids[index, 2]) * sz
+    outside = max(abs(ox), abs(oy), abs(oz)) - 1
+    porous = int(solids[index, 8]) in (Finish.SPOKES.value, Finish.FENCE.value, Finish.LEAVES.value)
+    for i in range(top, min(top + TILE, labels.shape[0])):
+        for j in range(left, min(left + TILE, labels.shape[1])):
+            x, y, hit = rays[i, j, 0], rays[i, j, 1], hits[i, j]
+            dx, dy, dz = (x * cos + y * sin) * sx, (y * cos - x * sin) * sy, rays[i, j, 2] * sz
+            if hit.depth * max(abs(dx), abs(dy), abs(dz)) < outside:
+                continue
+            ix, iy, iz = 1 / dx, 1 / dy, 1 / dz
+            tx, ty, tz, wx, wy, wz = -ox * ix, -oy * iy, -oz * iz, abs(ix), abs(iy), abs(iz)
+            enter = max(tx - wx, ty - wy, tz - wz)
+            leave = min(tx + wx, ty + wy, tz + wz, hit.depth)
+            if not max(enter, 0.0) < leave:
+                continue
+            nx = -math.copysign(enter == tx - wx, dx)
+            ny = -math.copysign(enter == ty - wy, dy)
+            nz = -math.copysign(enter == tz - wz, dz)
+            for k in range(faces.shape[1]):
+                px, py, pz, offset = faces[form, k, 0], faces[form, k, 1], faces[form, k, 2], faces[form, k, 3]
+                if offset == 0 or enter >= leave:
+                    break
+                slope = px * dx + py * dy + pz * dz
+                crossing = (offset - px * ox - py * oy - pz * oz) / slope
+                if slope >= 0:
+                    leave = min(leave, crossing)
+                elif crossing > enter:
+                    enter, nx, ny, nz = crossing, px, py, pz
+            u, v, w = ox + enter * dx, oy + enter * dy, oz + enter * dz
+            if 0 < enter < leave and not (porous and _has_hole(solids[index], noise, u, v, w)):
+                hit.depth, hit.what, hit.u, hit.v, hit.w = enter, index, u, v, w
+                hit.nx, hit.ny, hit.nz = nx * sx, ny * sy, nz * sz
+                labels[i, j] = solids[index, 9]
+
+
 @kernel
 def cast_solids(eye: Array, rays: Array, solids: Array, faces: Array, noise: Array, hits: Array, labels: Array) -> None:
     """Draw solids over the ground, one tile of pixels at a time, skipping those outside the tile's cone."""
     rows, columns = labels.shape
-    cosines, sines, walls = np.cos(solids[:, 3]), np.sin(solids[:, 3]), np.empty((4, 3))
-    for top in range(0, rows, TILE):
-        for left in range(0, columns, TILE):
-            bottom, right = min(top + TILE, rows - 1), min(left + TILE, columns - 1)
-            corners = (rays[top, left], rays[top, right], rays[bottom, right], rays[bottom, left])
-            for k in range(4):
-                a, b = corners[k], corners[(k + 1) % 4]
-                for axis in range(3):
-                    walls[k, axis] = a[axis - 2] * b[axis - 1] - a[axis - 1] * b[axis - 2]
-            for index in range(len(solids)):
-                solid, cos, sin = solids[index], cosines[index], sines[index]
-                if _outside_tile(solid, cos, sin, eye, walls):
-                    continue
-                form, sx, sy, sz = int(solid[7]), 1 / solid[4], 1 / solid[5], 1 / solid[6]
-                x, y = eye[0] - solid[0], eye[1] - solid[1]
-                ox, oy, oz = (x * cos + y * sin) * sx, (y * cos - x * sin) * sy, (eye[2] - solid[2]) * sz
-                for i in range(top, min(top + TILE, rows)):
-                    for j in range(left, min(left + TILE, columns)):
-                        x, y, hit = rays[i, j, 0], rays[i, j, 1], hits[i, j]
-                        dx, dy, dz = (x * cos + y * sin) * sx, (y * cos - x * sin) * sy, rays[i, j, 2] * sz
-                        tx, ty, tz = -ox / dx, -oy / dy, -oz / dz
-                        wx, wy, wz = abs(1 / dx), abs(1 / dy), abs(1 / dz)
-                        enter = max(tx - wx, ty - wy, tz - wz)
-                        leave = min(tx + wx, ty + wy, tz + wz, hit.depth)
-                        if not max(enter, 0.0) < leave:
-                            continue
-                        nx = -math.copysign(enter == tx - wx, dx)
-                        ny = -math.copysign(enter == ty - wy, dy)
-                        nz = -math.copysign(enter == tz - wz, dz)
-                        for k in range(faces.shape[1]):
-                            px, py, pz, offset = (
-                                faces[form, k, 0],
-                                faces[form, k, 1],
-                                faces[form, k, 2],
-                                faces[form, k, 3],
-                            )
-                            if offset == 0 or enter >= leave:
-                                break
-                            slope = px * dx + py * dy + pz * dz
-                            crossing = (offset - px * ox - py * oy - pz * oz) / slope
-                            if slope >= 0:
-                                leave = min(leave, crossing)
-                            elif crossing > enter:
-                                enter, nx, ny, nz = crossing, px, py, pz
-                        u, v, w = ox + enter * dx, oy + enter * dy, oz + enter * dz
-                        if 0 < enter < leave and not _has_hole(solid, noise, u, v, w):
-                            hit.depth, hit.what, hit.u, hit.v, hit.w = enter, index, u, v, w
-                            hit.nx, hit.ny, hit.nz = nx * sx, ny * sy, nz * sz
-                            labels[i, j] = solid[9]
+    turns = np.column_stack((np.cos(solids[:, 3]), np.sin(solids[:, 3])))
+    every = np.arange(len(solids))
+    in_block, in_tile = np.empty_like(every), np.empty_like(every)
+    for block_top in range(0, rows, BLOCK):
+        for block_left in range(0, columns, BLOCK):
+            near = in_block[: _keep_visible(eye, rays, block_top, block_left, BLOCK, solids, turns, every, in_block)]
+            for top in range(block_top, min(block_top + BLOCK, rows), TILE):
+                for left in range(block_left, min(block_left + BLOCK, columns), TILE):
+                    for k in range(_keep_visible(eye, rays, top, left, TILE, solids, turns, near, in_tile)):
+                        _draw(in_tile[k], top, left, eye, rays, solids, turns, faces, noise, hits, labels)
 
 
 @inlined
@@ -192,15 +280,17 @@ def _bond(noise: Array, x: float, y: float, joint: float, sharpness: float) -> f
 
 
 @inlined
-def _ground_colour(hit: Any, ground: Array, noise: Array, label: int) -> tuple[float, float, float]:
-    along, across, row = hit.u, hit.v, _row(ground, hit.u)
+def _ground_colour(
+    hit: Any, rows: Array, edges: Array, starts: Array, noise: Array, label: int
+) -> tuple[float, float, float]:
+    along, across, row = hit.u, hit.v, rows[_row(rows, hit.u)]
     sharpness = 1 / (1 + 0.03 * hit.depth * hit.depth)  # fine texture fades before it can alias
     blotch, patch = _noise(noise, along * 0.4, across * 0.9), _noise(noise, along * 5, across * 5)
     grain = sharpness * _noise(noise, along * 33, across * 33)
-    beyond = max(across - row.kerb, FAR_KERB - across)
+    beyond = _from_kerb(edges, starts, along, across)
     if label == MARKING:
         tone, paving, warmth = 0.8 + 0.15 * patch, Paving.ASPHALT.value, 0.02
-    elif label == ROAD and -1.1 < across < 6 and row.kerb < 6:
+    elif label == ROAD and _is_in(Layer.STRIP.value, edges, starts, along, across):
         tone, paving, warmth = row.strip_tone, row.strip, 0.2 * row.warmth
     elif label == ROAD:
         tone, paving, warmth = row.road_tone, Paving.ASPHALT.value, 0.2 * row.warmth
@@ -210,7 +300,7 @@ def _ground_colour(hit: Any, ground: Array, noise: Array, label: int) -> tuple[f
     else:
         tone, paving, warmth = (row.pavement_tone, row.verge if beyond < row.verge_width else row.pavement, row.warmth)
     tone *= 1 + 0.13 * blotch + 0.06 * patch + 0.2 * grain
-    if label == ROAD and beyond > -0.25:
+    if label == ROAD and beyond < 0.25:
         tone *= 0.86 + 0.15 * patch  # dirt in the gutter
     if paving == Paving.GRASS:
         tone = (0.2 + 0.3 * tone) * (1 + 0.25 * patch + 0.5 * grain)
@@ -270,12 +360,14 @@ def _solid_colour(hit: Any, solid: Array, noise: Array) -> tuple[float, float, f
 
 @kernel
 def shade(
+    rows: Array,
+    edges: Array,
+    starts: Array,
     eye: Array,
     rays: Array,
     hits: Array,
     labels: Array,
     solids: Array,
-    ground: Array,
     noise: Array,
     shadows: Array,
     shadow_frame: Array,
@@ -300,7 +392,7 @@ def shade(
                 continue
             x, y, z = eye[0] + hit.depth * dx, eye[1] + hit.depth * dy, eye[2] + hit.depth * dz
             if hit.what < 0:
-                blue, green, red = _ground_colour(hit, ground, noise, labels[i, j])
+                blue, green, red = _ground_colour(hit, rows, edges, starts, noise, labels[i, j])
                 nx, ny, nz, lean = 0.0, 0.0, 1.0, 0.0
                 gloss = wetness * max(0.0, 0.1 + 0.25 * _noise(noise, x * 0.8, y * 0.8))
             else:

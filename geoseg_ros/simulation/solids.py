@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.pose import Pose
 
 
 class Form(IntEnum):
@@ -36,6 +37,16 @@ class Solid(NamedTuple):
     blue: float
     green: float
     red: float
+
+
+def table(solids: list[Solid]) -> Array:
+    return np.array(solids, float).reshape(-1, len(Solid._fields))
+
+
+def moved(solids: Array, pose: Pose, lift: float = 0.0) -> Array:
+    """A table of solids around their own origin, put at `pose`."""
+    spots = (solids[:, 0] + 1j * solids[:, 1]) * np.exp(1j * pose.yaw) + complex(pose.x, pose.y)
+    return np.column_stack([spots.real, spots.imag, solids[:, 2] + lift, solids[:, 3] + pose.yaw, solids[:, 4:]])
 
 
 def _mirrored(*planes: tuple[float, ...]) -> list[tuple[float, ...]]:
