@@ -2,7 +2,7 @@
 PYTHON ?= python3
 ifdef ROS_DISTRO
 VENV_FLAGS = --system-site-packages
-ROS_PACKAGES = "numpy<2"
+ROS_PACKAGES = 'numpy<2; python_version<"3.13"'
 else
 ROS_PACKAGES = -r requirements-ros.txt
 endif

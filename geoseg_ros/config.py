@@ -38,7 +38,8 @@ class Config(ParkingSettings):
 
     @classmethod
     def of(cls, parameters: dict[str, Any], source: object) -> "Config":
-        return validated(cls, {k: v for k, v in parameters.items() if not str(k).startswith(ROS_OWN)}, source)
+        ours = {key: value for key, value in parameters.items() if str(key).partition(".")[0] not in ROS_OWN}
+        return validated(cls, ours, source)
 
     @classmethod
     def load(cls, path: Path | None, namespace: str = "", **overrides: Any) -> "Config":
@@ -52,7 +53,7 @@ class Config(ParkingSettings):
 
 def read_parameters(path: Path, namespace: str = "") -> dict[str, Any]:
     """All of a file's sections as one, whatever nodes they name. A `namespace` leaves out those of the others."""
-    if not (sections := list(_sections(read_yaml(path)))):
+    if not (sections := list(_sections(read_yaml(path), path))):
         raise InputError(f"{path} has no `ros__parameters` section under `/**` or a node's name")
     if own := namespace.strip("/"):
         sections = [(name, each) for name, each in sections if name.rpartition("/")[0] in ("", "*", "**", own)]
@@ -65,10 +66,16 @@ def read_parameters(path: Path, namespace: str = "") -> dict[str, Any]:
     return parameters
 
 
-def _sections(tree: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with the name that it stands under, such as `left/**`."""
-    for key, branch in tree.items() if isinstance(tree, dict) and name.count("/") < DEEPEST else ():
-        if key == "ros__parameters" and isinstance(branch, dict):
-            yield name.strip("/"), branch
+def _sections(tree: dict[Any, Any], path: Path, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with the name that it stands under, such as `left/**`. A value outside them would have no effect."""
+    for key, branch in tree.items():
+        if key == "ros__parameters" and isinstance(branch, dict | None):
+            yield name.strip("/"), branch or {}
+        elif isinstance(branch, dict) and name.count("/") < DEEPEST:
+            yield from _sections(branch, path, f"{name}/{str(key).strip('/')}")
         else:
-            yield from _sections(branch, f"{name}/{str(key).strip('/')}")
+            place = f"under `{name}`" if name else "at the top"
+            raise InputError(
+                f"{path}: `{key}` stands {place}, outside any `ros__parameters` section; "
+                "check the indentation, and that the section has two underscores"
+            )

@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read(path: Path, largest: int) -> bytes:
+def read_bytes(path: Path, largest: int) -> bytes:
     with path.open("rb") as file:
         if len(data := file.read(largest + 1)) > largest:
             raise InputError(f"{path} is larger than the limit of {largest >> 10} kB")
@@ -42,9 +42,10 @@ def _read(path: Path, largest: int) -> bytes:
 
 
 def read_yaml(path: Path) -> Any:
+    data = read_bytes(path, LARGEST_YAML).replace(b"%YAML:1.0", b"", 1)  # OpenCV's header, which is not YAML
     try:
-        contents = yaml.load(_read(path, LARGEST_YAML), _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
+        contents = yaml.load(data, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(contents, dict):
         raise InputError(f"{path} is empty, or holds no `key: value` lines")
@@ -52,7 +53,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_json(path: Path) -> Any:
-    data = _read(path, LARGEST_JSON)
+    data = read_bytes(path, LARGEST_JSON)
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:

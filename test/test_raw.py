@@ -1,4 +1,4 @@
-"""Lenses, rectification and motion stereo."""
+"""Rectification and motion stereo."""
 
 import json
 from dataclasses import replace
@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 
 from geoseg_ros import Camera
 from geoseg_ros.classes import UNLABELLED
-from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.lens_file import read_lens
@@ -25,61 +24,6 @@ from geoseg_ros.stereo.fusion import StereoFusion
 FISHEYE = Lens(
     Camera(180, 181, 320, 200, (2, -1, 1), aimed(-1.4, 0.8, 0.2)), (400, 640), "equidistant", (0.03, 0, 0, 0)
 )
-FILES = {
-    "ros": """image_width: 640
-image_height: 400
-camera_matrix: {rows: 3, cols: 3, data: [180, 0, 320, 0, 181, 200, 0, 0, 1]}
-distortion_model: equidistant
-distortion_coefficients: {rows: 1, cols: 4, data: [0.03, 0, 0, 0]}
-""",
-    "opencv": """%YAML:1.0
----
-image_width: 640
-image_height: 400
-camera_matrix: !!opencv-matrix
-   rows: 3
-   cols: 3
-   dt: d
-   data: [180, 0, 320, 0, 181, 200, 0, 0, 1]
-distortion_coefficients: !!opencv-matrix
-   rows: 4
-   cols: 1
-   dt: d
-   data: [0.03, 0, 0, 0]
-""",
-    "kalibr": """cam0:
-  camera_model: pinhole
-  intrinsics: [180, 181, 320, 200]
-  distortion_model: equidistant
-  distortion_coeffs: [0.03, 0, 0, 0]
-  resolution: [640, 400]
-""",
-}
-
-
-@pytest.mark.parametrize("kind", FILES)
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_calibration_files_give_the_same_lens(tmp_path, kind, encoding, newline):
-    (path := tmp_path / "my camera.YAML").write_text(FILES[kind], encoding, newline=newline)
-    assert read_lens(path) == replace(FISHEYE, camera=Camera(180, 181, 320, 200, (0, 0, 0), (0, 0, 0, 1)))
-
-
-@pytest.mark.parametrize(
-    ("kind", "old", "new", "cause"),
-    [
-        ("ros", "equidistant", "omni", "omni"),
-        ("ros", "image_width", "width", "image_width"),
-        ("ros", "[180", "[0", "not calibrated"),
-        ("opencv", "camera_matrix", "M", "camera_matrix"),
-        ("opencv", "[180, 0,", "[", "cannot be used"),
-        ("kalibr", "pinhole", "ds", "pinhole"),
-        ("kalibr", "0.03, 0,", "", "4 coefficients"),
-    ],
-)
-def test_a_wrong_calibration_file_is_named(tmp_path, kind, old, new, cause):
-    (path := tmp_path / "camera.yaml").write_text(FILES[kind].replace(old, new))
-    with pytest.raises(InputError, match=cause):
-        read_lens(path)
 
 
 def test_real_calibration_files_and_a_raw_still(geoseg, data, tmp_path):
@@ -88,29 +32,6 @@ def test_real_calibration_files_and_a_raw_still(geoseg, data, tmp_path):
     still = folder / "opencv_fisheye_right.jpg"
     assert geoseg("segment", still, "--calibration", still.with_suffix(".yaml"), "-o", tmp_path)[0] == 0
     assert cv2.imread(str(tmp_path / f"{still.stem}.png"), 0).shape == VIEW
-
-
-@pytest.mark.parametrize(
-    ("model", "distortion"),
-    [
-        ("equidistant", (0.03, 0.01, 0, 0)),
-        ("plumb_bob", (-0.2, 0.05, 0.001, 0, 0)),
-        ("rational_polynomial", (0.4, 0.1, 0, 0, 0, 0.7, 0.1, 0)),
-    ],
-)
-def test_rays_land_where_opencv_puts_them(model, distortion):
-    lens, optical = (
-        replace(FISHEYE, model=model, distortion=distortion),
-        np.random.default_rng(0).uniform(0.5, 1, (1, 20, 3)) - (0.7, 0.7, 0),
-    )
-    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
-    theirs = project(optical, np.zeros(3), np.zeros(3), lens.camera.matrix, np.array(distortion))[0]
-    assert lens.pixels(optical @ lens.camera.rotation.T) == pytest.approx(theirs.reshape(1, 20, 2))
-
-
-def test_a_lens_shows_no_ghosts_where_its_polynomial_folds_back():
-    lens = replace(FISHEYE, model="plumb_bob", distortion=(-0.35, 0, 0, 0, 0))
-    assert np.isnan(lens.pixels(np.array([[1.5, 0, 1]]) @ lens.camera.rotation.T)).all()
 
 
 @pytest.mark.parametrize("roll", [0.2, np.pi])

@@ -91,7 +91,7 @@ def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
         calibration = Calibration(config)
         return lambda shape: calibration.rectifier(shape, "camera")
     lens = read_lens(arguments.calibration)
-    return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens)))
+    return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens.resized(shape))))
 
 
 def _check_names(paths: list[Path], output: Path, endings: tuple[str, ...]) -> None:

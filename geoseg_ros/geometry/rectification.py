@@ -12,6 +12,7 @@ from geoseg_ros.geometry.lens import Lens
 
 VIEW = (240, 320)
 WIDEST_FOCAL = 125.0  # 104 degrees across
+FISHEYE = math.radians(65)  # a lens that sees further off its axis has room for the view to turn in
 TILT = math.radians(18)  # shows the ground from about half the camera's height out, and the cars' roofs
 
 
@@ -21,15 +22,17 @@ def kerb_view(lens: Lens) -> Camera:
     A lens that looks along the street, or is too narrow to look square, keeps its own heading.
     """
     own = lens.camera
-    focal = max(WIDEST_FOCAL, own.fx * VIEW[1] / lens.shape[1] * (lens.model != "equidistant"))
-    heading, tilt = own.heading, min(TILT, -math.asin(own.rotation[2, 2]))
-    if own.rotation[2, 2] < -0.9:  # straight down has no heading: take the side that it is mounted on
+    focal = max(WIDEST_FOCAL, VIEW[1] / 2 / math.tan(min(lens.half_field, FISHEYE)))
+    heading = own.heading
+    tilt = -math.asin(own.rotation[2, 2])
+    looks_down = own.rotation[2, 2] < -0.9
+    if looks_down:  # which has no heading: take the side that it is mounted on
         heading = math.copysign(math.pi / 2, own.position[1])
-    if own.looks_sideways or own.rotation[2, 2] < -0.9:
+    if own.looks_sideways or looks_down:
         view = _centred(own, focal, math.copysign(math.pi / 2, heading), TILT)
         if np.isfinite(lens.pixels(view.rays(VIEW)[::8, ::8])).mean() > 0.6:
             return view
-    return _centred(own, focal, heading, tilt if lens.model == "equidistant" else -math.asin(own.rotation[2, 2]))
+    return _centred(own, focal, heading, min(TILT, tilt) if lens.half_field > FISHEYE else tilt)
 
 
 def axis_view(lens: Lens) -> Camera:
@@ -47,7 +50,7 @@ class Rectifier:
     def __init__(self, lens: Lens, view: Camera, mask: Array | None = None) -> None:
         self.camera = view
         self.rotation = view.rotation.T @ lens.camera.rotation  # takes the lens's axes to the view's
-        self._halvings = max(0, int(math.log2(lens.camera.fx / view.fx)))  # so that the picture does not alias
+        self._halvings = max(0, int(math.log2(lens.focal / view.fx)))  # so that the picture does not alias
         shape = lens.shape[0] >> self._halvings, lens.shape[1] >> self._halvings
         pixels = np.nan_to_num(lens.resized(shape).pixels(view.rays(VIEW)), nan=-9).astype(np.float32)
         if mask is not None:

@@ -1,6 +1,7 @@
 """What another set's classes mean to a model."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,9 @@ def meanings_of(
     """
     meanings = np.zeros((256, len(classes)), np.float32)
     parking = tuple(classes) == PARKING_CLASSES
-    known = {name: index for index, name in enumerate(classes)} | (_parking_names() if parking else {})
+    known = {name: index for index, name in enumerate(classes)}
+    if parking:
+        known |= read_class_map(shipped("config/class_map.yaml"))
     for value, name in enumerate(labelled):
         if name not in known and not parking:
             raise InputError(f"the folder's class `{name}` is not among the model's: {', '.join(classes)}")
@@ -30,7 +33,14 @@ def meanings_of(
     return meanings
 
 
-def _parking_names() -> dict[str, int]:
-    path = shipped("config/class_map.yaml")
-    table = validated(dict[str, list[str]], read_yaml(path), path)
-    return {name: index for index, target in enumerate(PARKING_CLASSES) for name in table.get(target, [])}
+def read_class_map(path: Path) -> dict[str, int]:
+    """The parking class of each name that the file lists, in lower case."""
+    classes: dict[str, int] = {}
+    for target, names in validated(dict[str, list[str]], read_yaml(path), path).items():
+        if target not in PARKING_CLASSES:
+            raise InputError(f"{path}: `{target}` is none of the parking classes, {', '.join(PARKING_CLASSES)}")
+        index = PARKING_CLASSES.index(target)
+        for name in names:
+            if classes.setdefault(name.strip().lower(), index) != index:
+                raise InputError(f"{path} lists `{name}` under two classes")
+    return classes
