@@ -42,7 +42,7 @@ def bag_options(arguments: Namespace) -> tuple["Config", "Topics"]:
 
 def add_street_options(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=within(int, 0, 2**31), default=0)
-    parser.add_argument("--mount", choices=["mirror", "front", "fisheye", "small-fisheye"], default="mirror")
+    parser.add_argument("--mount", choices=["mirror", "front", "roof", "fisheye", "small-fisheye"], default="mirror")
     parser.add_argument(
         "--raw", dest="mount", action="store_const", const="fisheye", help="the same as --mount fisheye"
     )

@@ -9,7 +9,9 @@ from geoseg_ros.cli.options import add_street_options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
-    parser.add_argument("--length", metavar="METRES", type=within(float, 20, 100_000), default=200.0)
+    street = parser.add_mutually_exclusive_group()
+    street.add_argument("--length", metavar="METRES", type=within(float, 20, 100_000), default=200.0)
+    street.add_argument("--layout", metavar="FILE", type=Path, help="a real street's layout, in place of a made-up one")
     parser.add_argument("--side", choices=["left", "right"], default="right")
     parser.add_argument("--weather", choices=["sun", "overcast", "rain", "dusk"], help="default: by the seed")
     parser.add_argument(
@@ -21,9 +23,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.export import export_bag, export_labelled
+    from geoseg_ros.simulation.layout import Layout
 
     conditions = Conditions(arguments.seed, arguments.side, arguments.mount, arguments.weather, arguments.rate)
-    drive = Drive.random(arguments.length, conditions, arguments.bay_angle)
+    if arguments.layout:
+        drive = Drive(Layout.load(arguments.layout), conditions)
+    else:
+        drive = Drive.random(arguments.length, conditions, arguments.bay_angle)
     if arguments.labelled:
         export_labelled(drive, arguments.labelled, arguments.output)
     else:

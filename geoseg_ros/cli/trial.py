@@ -1,4 +1,4 @@
-"""Score any number of simulated kilometres, by weather."""
+"""Score any number of simulated kilometres, by weather: made-up streets, or real layouts."""
 
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ProcessPoolExecutor
@@ -9,15 +9,21 @@ from typing import TYPE_CHECKING
 
 from geoseg_ros.cli import within
 from geoseg_ros.cli.options import add_street_options
+from geoseg_ros.errors import InputError
 
 if TYPE_CHECKING:
     from geoseg_ros.scoring.truth import Score
+    from geoseg_ros.simulation.layout import Layout
 
 STREET = 0.5  # kilometres
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--km", type=within(float, 0.02, 10_000), default=2.0, help="in streets of 500 m, one a seed")
+    streets = parser.add_mutually_exclusive_group()
+    streets.add_argument("--km", type=within(float, 0.02, 10_000), default=2.0, help="in streets of 500 m, one a seed")
+    streets.add_argument(
+        "--layouts", metavar="FOLDER", type=Path, nargs="+", help="both kerbs of its layouts, or of these files"
+    )
     parser.add_argument("--model", help="a model file or name (default: perfect labels)")
     parser.add_argument("--no-depth", action="store_true")
     parser.add_argument("--config", type=Path, help="a ROS parameter file")
@@ -30,34 +36,58 @@ def run(arguments: Namespace) -> None:
 
     from geoseg_ros.scoring.truth import Score
 
-    streets = max(1, round(arguments.km / STREET))
-    seeds, work = (
-        range(arguments.seed, arguments.seed + streets),
-        partial(_street, arguments, 1000 * arguments.km / streets),
-    )
+    streets: list[Layout | float]
+    if arguments.layouts:
+        streets = [layout for layout in _layouts(arguments.layouts) for _ in ("right", "left")]
+    else:
+        count = max(1, round(arguments.km / STREET))
+        streets = [1000 * arguments.km / count] * count
+    seeds = range(arguments.seed, arguments.seed + len(streets))
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
-        results = list(tqdm(pool.map(work, seeds), total=streets, disable=None, leave=False))
-    print(f"simulated streets, seeds {seeds[0]} to {seeds[-1]}, from {arguments.model or 'perfect labels'}")
+        work = pool.map(partial(_street, arguments), streets, seeds)
+        results = list(tqdm(work, total=len(streets), disable=None, leave=False))
+    what = f"drives along {len(streets)} real kerbs" if arguments.layouts else "streets"
+    print(f"simulated {what}, seeds {seeds[0]} to {seeds[-1]}, from {arguments.model or 'perfect labels'}")
     for weather in [*sorted({weather for weather, _ in results}), "all"]:
         for kind in ("parked", "free"):
             total = sum((scores[kind] for name, scores in results if weather in (name, "all")), Score())
             print(f"{weather:9}{total.kilometres:5.1f} km {kind:7}{total}")
 
 
-def _street(arguments: Namespace, metres: float, seed: int) -> tuple[str, dict[str, "Score"]]:
+def _layouts(paths: list[Path]) -> list["Layout"]:
+    """All are read before the first is driven, so that a bad one is named at once."""
+    from geoseg_ros.simulation.layout import Layout
+
+    layouts: list[Layout] = []
+    for path in paths:
+        files = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"{path} holds no layout (*.json)")
+        layouts += map(Layout.load, files)
+    return layouts
+
+
+def _street(arguments: Namespace, street: "Layout | float", seed: int) -> tuple[str, dict[str, "Score"]]:
     import cv2
 
     from geoseg_ros.config import Config
     from geoseg_ros.messages.frames import parking_segmenter
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.trial import score_drive, track_drive
+    from geoseg_ros.simulation.weather import WEATHERS
 
     cv2.setNumThreads(1)
     depth_source = "none" if arguments.no_depth else None
     config = Config.load(
         arguments.config, model=arguments.model, bay_angle=arguments.bay_angle, depth_source=depth_source
     )
-    conditions = Conditions(seed, "left" if seed % 3 == 0 else "right", arguments.mount, rate=arguments.rate)
-    drive = Drive.random(metres, conditions, arguments.bay_angle)
+    on_left = seed % 3 == 0 if isinstance(street, float) else (seed - arguments.seed) % 2 == 1
+    weather = None if isinstance(street, float) else list(WEATHERS)[seed // 2 % len(WEATHERS)]  # each on both sides
+    conditions = Conditions(seed, "left" if on_left else "right", arguments.mount, weather, arguments.rate)
+    drive = (
+        Drive.random(street, conditions, arguments.bay_angle)
+        if isinstance(street, float)
+        else Drive(street, conditions)
+    )
     segmenter = parking_segmenter(config) if arguments.model else None
     return drive.weather_name, score_drive(drive, track_drive(drive, config, segmenter))
