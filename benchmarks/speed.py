@@ -14,12 +14,11 @@ import numpy as np
 
 from geoseg_ros import Segmenter
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.pictures import pictures_in, read_picture
-from geoseg_ros.replay.chain import Chain
+from geoseg_ros.pipeline import Pipeline
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.network import Network
@@ -93,14 +92,9 @@ def parking_stage(views: list[View], poses: list[Pose], kilometres: float) -> Ti
 
 def raw_chain(drive: Drive) -> Timed:
     raw = Drive(drive.street, Conditions(seed=77, mount="fisheye", rate=30), [(100, 9, 0)])
-    rectify, tracker = Rectifier(raw.lens, kerb_view(raw.lens)), ParkingTracker(ParkingSettings())
-    chain = Chain(Segmenter.load("parking"), motion_stereo=True)
-
-    def all_stages(given: tuple[Any, Pose]) -> None:
-        tracker.update(chain(rectify(given[0]), None, rectify.camera, given[1])[0], given[1])
-
-    fisheye = [(raw.shot(time).image, raw.reckoned(time)) for time in raw.frame_times[:150]]
-    yield "a decoded raw 1280x800 frame to slots", milliseconds(all_stages, fisheye)
+    pipeline = Pipeline(raw.lens)
+    frames = [(time, raw.shot(time).image, raw.reckoned(time)) for time in raw.frame_times[:150]]
+    yield "a decoded raw 1280x800 frame to slots", milliseconds(lambda frame: pipeline.step(*frame), frames)
 
 
 def stages(arguments: argparse.Namespace) -> Timed:

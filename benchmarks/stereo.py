@@ -13,10 +13,10 @@ from geoseg_ros.config import Config
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
-from geoseg_ros.parking.view import View
 from geoseg_ros.replay.run import Replay
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.steps.capture import Capture
 from geoseg_ros.stereo.fusion import StereoFusion
 from geoseg_ros.stereo.matching import depth_from_disparity, match
 
@@ -89,10 +89,12 @@ def real(bag: Path) -> str:
     """The outer thirds of the picture, within 15 m."""
     fusion, errors = StereoFusion(), []
 
-    def score(pose: Pose, view: View, image: Array | None) -> None:
+    def score(capture: Capture) -> None:
+        image = capture.image
+        view = capture.view
         assert image is not None and view.depth is not None
         sides = np.abs(np.linspace(-1, 1, image.shape[1])) > 1 / 3
-        errors.append(np.abs(fusion(image, view.camera, pose) / view.depth - 1)[sides & (view.depth < 15)])
+        errors.append(np.abs(fusion(image, view.camera, capture.pose) / view.depth - 1)[sides & (view.depth < 15)])
 
     Replay(bag, Config(), Topics()).run(score)
     return "{:.0f}% have a depth; its median error is {:.1f}%, and {:.0f}% are blunders".format(*figures(errors))

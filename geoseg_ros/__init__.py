@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from geoseg_ros.geometry.camera import Camera
+    from geoseg_ros.pipeline import Pipeline
     from geoseg_ros.segmentation.segmenter import Segmenter
 
-__all__ = ["Camera", "Segmenter"]
-_HOMES = {"Camera": "geometry.camera", "Segmenter": "segmentation.segmenter"}
+__all__ = ["Camera", "Pipeline", "Segmenter"]
+_HOMES = {"Camera": "geometry.camera", "Pipeline": "pipeline", "Segmenter": "segmentation.segmenter"}
 
 
 def __getattr__(name: str) -> Any:

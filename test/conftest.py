@@ -47,12 +47,18 @@ def simulated(drive, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def raw(tmp_path_factory):
-    """A fisheye camera, and its bag of two cars and one space."""
-    street, folder = Street(np.random.default_rng(1)).vehicle().gap(8).vehicle(), tmp_path_factory.mktemp("raw")
-    drive = Drive(street, Conditions(seed=1, mount="small-fisheye"), [(street.length + 4, 6, 0)])
-    export_bag(drive, folder)
-    return drive.camera, folder / "bag"
+def raw_drive():
+    """A fisheye camera passes two cars and one space."""
+    street = Street(np.random.default_rng(1)).vehicle().gap(8).vehicle()
+    return Drive(street, Conditions(seed=1, mount="small-fisheye"), [(street.length + 4, 6, 0)])
+
+
+@pytest.fixture(scope="session")
+def raw(raw_drive, tmp_path_factory):
+    """That drive's camera and bag."""
+    folder = tmp_path_factory.mktemp("raw")
+    export_bag(raw_drive, folder)
+    return raw_drive.camera, folder / "bag"
 
 
 @pytest.fixture(scope="session")

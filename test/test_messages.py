@@ -18,13 +18,13 @@ from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
-from geoseg_ros.messages.frames import depth_of, without_blanks
-from geoseg_ros.messages.images import to_bgr, to_depth, to_labels
+from geoseg_ros.messages.images import depth_of, to_bgr, to_depth, to_labels
 from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.steps.segment import without_blanks
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.cadence import Cadence
-from geoseg_ros.timing.gate import PoseQueue
-from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.timing.gate import OdometryGate
+from geoseg_ros.timing.pairing import Pairer
 from geoseg_ros.timing.trajectory import Course
 
 GEOSEG = sys.executable, "-m", "geoseg_ros"
@@ -158,17 +158,13 @@ def test_the_mount_resolves_through_a_chain():
     assert calibration.camera((240, 320)).projection == pytest.approx(CAMERA.projection)
 
 
-def stamped(milliseconds):
-    return build("sensor_msgs/msg/Image", {"header": fields.header(milliseconds * MS, "")})
-
-
 def paired(arrivals):
     pairer, pairs = Pairer(0.015), []
     for is_picture, milliseconds in arrivals:
         with suppress(InputError):
-            (pairer.add_picture if is_picture else pairer.add_depth)(stamped(milliseconds))
+            (pairer.add_picture if is_picture else pairer.add_depth)(milliseconds * MS, milliseconds)
         pairs += pairer.pairs(expect_depth=True)
-    return [(stamp_of(picture) // MS, depth and stamp_of(depth) // MS) for picture, depth in pairs]
+    return [(pair.picture, pair.depth) for pair in pairs]
 
 
 def jittered_streams(seed):
@@ -209,7 +205,7 @@ def test_pictures_go_on_when_depth_stops_and_duplicates_are_dropped():
 
 
 def test_a_frame_waits_for_poses_on_both_sides():
-    queue = PoseQueue()
+    queue = OdometryGate()
     queue.add_pose(0, Pose(0, 0, 3.1))
     queue.add(25 * MS, "frame")
     assert not list(queue.posed())
@@ -218,7 +214,7 @@ def test_a_frame_waits_for_poses_on_both_sides():
 
 
 def test_time_going_back_restarts_but_a_stray_stamp_does_not():
-    queue = PoseQueue()
+    queue = OdometryGate()
     stamps = [9000, 9020, 0, 9040, 10**9, 9060, 12_000, 9080, 9100, 9120, 1000, 1020, 1040, 1060]
     assert [stamp for stamp in stamps if queue.add_pose(stamp * MS, Pose()) is Course.RESTARTS] == [1040]
 
@@ -241,21 +237,21 @@ def test_12_bit_data_read_as_16_gets_no_label_and_the_reverse_is_refused():
 def test_a_disparity_of_another_size_and_an_underflowed_window():
     window = {"valid_window": {"x_offset": 2**32 - 5, "width": 2**32 - 60}}
     small = build("stereo_msgs/msg/DisparityImage", fields.disparity(HEAD, np.full((12, 16), 10), 50, 0.4) | window)
-    assert depth_of(Pair(None, small), (24, 32)) == pytest.approx(2)
+    assert depth_of(small, (24, 32)) == pytest.approx(2)
     with pytest.raises(InputError, match="does not line up"):
-        depth_of(Pair(None, small), (24, 64))
+        depth_of(small, (24, 64))
 
 
 def test_a_constant_offset_of_the_depth_is_named():
     pairer = Pairer(0.015)
-    pairer.add_picture(stamped(100))
-    pairer.add_depth(stamped(140))
+    pairer.add_picture(100 * MS, "picture")
+    pairer.add_depth(140 * MS, "depth")
     assert [pair.depth for pair in pairer.pairs(expect_depth=True)] == [None]
     assert pairer.problem == "depth is stamped +0.040 s off"
 
 
 def test_queues_are_bounded_and_the_newest_frame_stays():
-    queue = PoseQueue()
+    queue = OdometryGate()
     for stamp in range(1, 1001):
         queue.add(stamp * MS // 10, stamp)
     for stamp in (0, 100 * MS):
@@ -274,7 +270,7 @@ def test_a_picture_that_claims_a_huge_size_is_refused_unread(tmp_path):
 @pytest.mark.parametrize("error", [-900, -500, 300, 500, 900, 3000])
 @pytest.mark.parametrize("lasting", [False, True])
 def test_a_wrong_clock_neither_moves_nor_shortens_the_street(error, lasting):
-    queue, courses = PoseQueue(), set()
+    queue, courses = OdometryGate(), set()
     for tick in range(200):
         wrong = tick >= 100 if lasting else tick == 100
         courses.add(queue.add_pose((5000 + 20 * tick + error * wrong) * MS, Pose(50 + 0.2 * tick)))
@@ -285,14 +281,13 @@ def test_a_wrong_clock_neither_moves_nor_shortens_the_street(error, lasting):
 @pytest.mark.parametrize("error", [100, 200, 500, 900, 4000])
 @pytest.mark.parametrize("stray", ["odometry", "picture"])
 def test_a_stamp_ahead_of_its_time_misplaces_no_frame_and_costs_no_other(stray, error):
-    pairer, queue, places = Pairer(0.015), PoseQueue(), {}
+    pairer, queue, places = Pairer(0.015), OdometryGate(), {}
     for tick in range(100):
         now = 5000 + 25 * tick
-        (picture := stamped(now + error * (tick == 50 and stray == "picture"))).height = tick
-        pairer.add_picture(picture)
-        pairer.add_depth(stamped(now))
+        pairer.add_picture((now + error * (tick == 50 and stray == "picture")) * MS, tick)
+        pairer.add_depth(now * MS, "depth")
         for pair in pairer.pairs(expect_depth=True):
-            queue.add(stamp_of(pair.picture), pair.picture.height)
+            queue.add(pair.stamp, pair.picture)
         course = queue.add_pose((now + error * (tick == 50 and stray == "odometry")) * MS, Pose(50 + tick / 4))
         assert course is Course.GOES_ON
         places |= {frame: pose.x for frame, pose in queue.posed()}
@@ -303,7 +298,7 @@ def test_a_stamp_ahead_of_its_time_misplaces_no_frame_and_costs_no_other(stray, 
 @pytest.mark.parametrize("lasting", [False, True])
 @pytest.mark.parametrize("jump", [Pose(3), Pose(80), Pose(0, -40, 1)])
 def test_a_jump_of_steady_odometry_is_stitched_over(jump, lasting, period):
-    queue, places = PoseQueue(), {}
+    queue, places = OdometryGate(), {}
     for tick in range(60):
         pose = Pose(50 + tick * period / 100)
         queue.add(tick * period * MS, pose.x)
@@ -317,7 +312,7 @@ def test_a_jump_of_steady_odometry_is_stitched_over(jump, lasting, period):
 @pytest.mark.parametrize("blind", [0, 180])
 @pytest.mark.parametrize("silent", [10, 60, 125, 135, 160])
 def test_a_clock_that_goes_back_while_the_odometry_is_silent_misplaces_no_frame(silent, blind):
-    queue, errors = PoseQueue(), []
+    queue, errors = OdometryGate(), []
     for tick in range(450):
         stamp, x = (9000 + 25 * tick - 3000 * (tick >= 200)) * MS, 50 + tick / 4
         if not 200 <= tick < 200 + blind:

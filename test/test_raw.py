@@ -15,9 +15,9 @@ from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.lens_file import read_lens
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
-from geoseg_ros.messages.frames import without_blanks
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.steps.segment import without_blanks
 from geoseg_ros.stereo.attitude import sway
 from geoseg_ros.stereo.fusion import StereoFusion
 

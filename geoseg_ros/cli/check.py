@@ -38,10 +38,10 @@ def run(arguments: Namespace) -> None:
 
 def _check_frames(arguments: Namespace) -> None:
     from geoseg_ros.files import claim
-    from geoseg_ros.messages.frames import DARK
     from geoseg_ros.pictures import SUFFIXES, write_picture
     from geoseg_ros.replay.run import Replay
     from geoseg_ros.report.ground_check import GroundCheck
+    from geoseg_ros.steps.segment import DARK
 
     replay, ground = Replay(arguments.bag, *bag_options(arguments)), GroundCheck()
     camera, (rows, columns) = replay.inputs.camera, replay.inputs.calibration.shape

@@ -22,10 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from geoseg_ros.config import ROS_OWN, read_parameters
     from geoseg_ros.messages.calibration import Calibration
-    from geoseg_ros.messages.frames import parking_segmenter
+    from geoseg_ros.steps.rectify import Rectify
+    from geoseg_ros.steps.segment import parking_segmenter
 
     config, asked = bag_options(arguments)
-    parking_segmenter(config), Calibration(config)  # a node that refused these would only be started again and again
+    for load in (parking_segmenter, Calibration, Rectify):  # a node that refused one would start again and again
+        load(config)
     in_file = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
     parameters = config.model_dump(exclude_none=True) | {k: v for k, v in in_file.items() if k.startswith(ROS_OWN)}
     plan = {"raw": arguments.raw, "from_motion": config.depth_from_motion(arguments.raw), "topics": {}}

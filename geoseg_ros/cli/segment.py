@@ -31,10 +31,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from tqdm import tqdm
 
-    from geoseg_ros.messages.frames import without_blanks
     from geoseg_ros.pictures import overlay, pictures_in, write_picture
     from geoseg_ros.segmentation.frame import Frame
     from geoseg_ros.segmentation.segmenter import Segmenter
+    from geoseg_ros.steps.segment import without_blanks
     from geoseg_ros.threads import workers
 
     output, segmenter = arguments.output, Segmenter.load(arguments.model, workers())
@@ -83,13 +83,15 @@ def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
     from geoseg_ros.geometry.lens_file import read_lens
     from geoseg_ros.geometry.rectification import Rectifier, axis_view
     from geoseg_ros.messages.calibration import Calibration
+    from geoseg_ros.steps.rectify import Rectify
 
     config = Config.load(arguments.config, calibration=arguments.calibration and str(arguments.calibration))
     if not config.calibration:
         return None
     if arguments.config:
         calibration = Calibration(config)
-        return lambda shape: calibration.rectifier(shape, "camera")
+        rectify = Rectify(config)
+        return lambda shape: rectify.rectifier(calibration.lens(shape, "camera"))
     lens = read_lens(arguments.calibration)
     return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens.resized(shape))))
 

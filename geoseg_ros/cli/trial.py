@@ -71,10 +71,10 @@ def _street(arguments: Namespace, street: "Layout | float", seed: int) -> tuple[
     import cv2
 
     from geoseg_ros.config import Config
-    from geoseg_ros.messages.frames import parking_segmenter
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.trial import score_drive, track_drive
     from geoseg_ros.simulation.weather import WEATHERS
+    from geoseg_ros.steps.segment import parking_segmenter
 
     cv2.setNumThreads(1)
     depth_source = "none" if arguments.no_depth else None

@@ -7,6 +7,8 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 
+FURTHEST = 1e8  # metres from the origin, beyond which odometry is taken to be lost
+
 
 def wrapped(angle: float) -> float:
     return math.remainder(angle, math.tau)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -14,10 +13,8 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera, Quaternion, Shape, Vector, same_proportions
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.lens_file import read_lens
-from geoseg_ros.geometry.rectification import Rectifier, kerb_view
 from geoseg_ros.messages import Message, fields
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.pictures import read_picture
 
 
 class Mount(NamedTuple):
@@ -35,9 +32,7 @@ class Calibration:
         self.given_mount = Mount(position, orientation) if position and orientation else None
         self._parents: dict[str, tuple[str, Array]] = {}
         self._cached: tuple[object, Camera] | None = None
-        self._rectifier: tuple[Lens, Rectifier] | None = None
         self._from_file = read_lens(Path(config.calibration).expanduser()) if config.calibration else None
-        self._mask = read_picture(Path(config.mask).expanduser(), cv2.IMREAD_GRAYSCALE) if config.mask else None
 
     def add_info(self, info: Message) -> None:
         self.info = info
@@ -77,18 +72,14 @@ class Calibration:
             self._cached = key, camera
         return self._cached[1]
 
-    def rectifier(self, shape: Shape, frame_id: str) -> Rectifier:
-        """For a raw image of `shape` from the optical frame `frame_id`."""
+    def lens(self, shape: Shape, frame_id: str) -> Lens:
+        """The mounted lens of a raw image of `shape` from the optical frame `frame_id`."""
         if self._from_file:
             lens = self._from_file.resized(shape)
         else:
             distortion = tuple(map(float, self._info.d))
             lens = Lens(self._cropped(self._info.k, shape), shape, self._info.distortion_model, distortion)
-        lens = replace(lens, camera=self._mounted(lens.camera, frame_id))
-        if self._rectifier is None or self._rectifier[0] != lens:
-            lens.camera.check_mount()
-            self._rectifier = lens, Rectifier(lens, kerb_view(lens), self._mask)
-        return self._rectifier[1]
+        return replace(lens, camera=self._mounted(lens.camera, frame_id))
 
     def resized_info(self, stamp: int, old: Shape, new: Shape) -> Fields:
         """The CameraInfo of the rectified image after resizing, which needs no mount."""

@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.classes import PARKING_CLASSES, UNLABELLED
+from geoseg_ros.classes import check_labels
 from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import Shape
 from geoseg_ros.messages import Message
 from geoseg_ros.pictures import decoded
-from geoseg_ros.segmentation.frame import LARGEST_SIDE
+from geoseg_ros.segmentation.frame import LARGEST_SIDE, check_lined_up, known_depth
 from geoseg_ros.stereo.matching import depth_from_disparity
 
 # ROS names a Bayer pattern by its first row, OpenCV by its second.
@@ -44,8 +45,7 @@ def to_labels(message: Message) -> Array:
     labels, encoding = _pixels(message)
     if labels.dtype != np.uint8 or labels.ndim != 2:
         raise InputError(f"labels must be mono8, not `{encoding}`")
-    if (unknown := labels[(labels >= len(PARKING_CLASSES)) & (labels != UNLABELLED)]).size:
-        raise InputError(f"the labels hold {unknown[0]}; they must be the parking classes 0 to 4, or {UNLABELLED}")
+    check_labels(labels)
     return labels
 
 
@@ -55,15 +55,22 @@ def to_depth(message: Message) -> Array:
         depth, encoding = _pixels(message)
         if depth.ndim != 2 or depth.dtype == np.uint8:
             raise InputError(f"depth must be 32FC1 metres or 16UC1 millimetres, not `{encoding}`")
-        if depth.dtype == np.uint16:
-            return from_millimetres(depth)
-        return np.where((depth > 0) & (depth < np.inf), depth, np.float32(np.nan))
+        return from_millimetres(depth) if depth.dtype == np.uint16 else known_depth(depth)
     disparity, encoding = _pixels(message.image)
     if encoding != "32FC1":
         raise InputError(f"a disparity must be 32FC1, not `{encoding}`")
     if not 0 < abs(message.f * message.t) < np.inf:
         raise InputError(f"the disparity has no focal length or no baseline: f={message.f}, t={message.t}")
     return depth_from_disparity(disparity, abs(message.f * message.t), message.min_disparity)
+
+
+def depth_of(message: Message | None, shape: Shape) -> Array | None:
+    """The depth, if there is any, for a picture of `shape`."""
+    if message is None:
+        return None
+    depth = to_depth(message)
+    check_lined_up(depth, shape)
+    return depth
 
 
 def to_millimetres(depth: Array) -> Array:

@@ -26,21 +26,23 @@ _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 
 
 class CameraNode(Node):
-    """A subclass loads and compiles its stage, then calls `listen`, and is given pairs in `on_pair`."""
+    """A subclass loads and compiles its step, then calls `listen`, and is given pairs in `on_pair`."""
 
     def __init__(self, name: str, needs: tuple[str, ...], live: tuple[str, ...]) -> None:
         """`needs` are the inputs without which it does nothing, and `live` the parameters that may change."""
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.config = parameters.declare(self, live, self.reconfigure)
         self.health = Health(self, needs)
-        self.calibration, self._pairer = Calibration(self.config), Pairer(self.config.max_stamp_offset)
+        self.calibration = Calibration(self.config)
+        self._pairer = Pairer(self.config.max_stamp_offset)
         self._depth_topics: list[str] = []
 
     def on_pair(self, pair: Pair) -> None:
         raise NotImplementedError
 
     def reconfigure(self, config: Config) -> None:
-        self.config, self._pairer.max_offset = config, config.max_stamp_offset
+        self.config = config
+        self._pairer.max_offset = config.max_stamp_offset
 
     def finish(self) -> None:
         """Called once, before the process ends."""
@@ -113,11 +115,11 @@ class CameraNode(Node):
 
     def _add_picture(self, message: Message) -> None:
         self.health.frames.add(stamp_of(message))
-        self._pairer.add_picture(message)
+        self._pairer.add_picture(stamp_of(message), message)
         self._hand_over()
 
     def _add_depth(self, message: Message) -> None:
-        self._pairer.add_depth(message)
+        self._pairer.add_depth(stamp_of(message), message)
         self._hand_over()
 
     def _hand_over(self) -> None:

@@ -11,16 +11,19 @@ from visualization_msgs.msg import MarkerArray
 
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import Message, fields, stamp_of
-from geoseg_ros.messages.frames import view_of
+from geoseg_ros.messages import Message, fields
+from geoseg_ros.messages.images import depth_of, to_labels
 from geoseg_ros.nodes import drawing
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.nodes.runtime import every, latched
 from geoseg_ros.parking.settings import THRESHOLDS
 from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.count import Count
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.pairing import Pair
+from geoseg_ros.timing.trajectory import Course
 
 DRAWING_PERIOD = 0.2  # seconds
 DRAWN_SLOTS = 100
@@ -30,76 +33,82 @@ class ParkingNode(PosedNode):
     def __init__(self) -> None:
         super().__init__("parking_node", "segmentation/labels", live=(*THRESHOLDS, "max_stamp_offset"))
         warm_up()
+        self._count = Count(self.config)
         self._log = SlotLog(Path(self.config.slot_log).expanduser()) if self.config.slot_log else None
-        self._stamp, self._pose = 0, Pose()
-        self._began = self._logged = 0  # the drive's first stamp, and how many of its slots are in the log
+        self._stamp = 0  # of the newest frame, as is the pose
+        self._pose = Pose()
+        self._began = 0  # the drive's first stamp
+        self._logged = 0  # how many of its slots are in the log
         self._slot_markers = drawing.SlotMarkers()
-        self._free, self._parked = (
-            self.output(UInt32, f"parking/{kind}_count", latched()) for kind in ("free", "parked")
-        )
-        self._slots, self._sections, self._summary = (
-            self.output(MarkerArray, f"parking/{name}") for name in ("slots", "sections", "summary")
-        )
+        self._free = self.output(UInt32, "parking/free_count", latched())
+        self._parked = self.output(UInt32, "parking/parked_count", latched())
+        self._slots = self.output(MarkerArray, "parking/slots")
+        self._sections = self.output(MarkerArray, "parking/sections")
+        self._summary = self.output(MarkerArray, "parking/summary")
         self._free_poses = self.output(PoseArray, "parking/free_poses")
         self._grid = self.output(OccupancyGrid, "parking/grid")
-        self._start_drive()
+        self._report()
         self.create_service(Trigger, "parking/reset", self._on_reset)
         every(self, DRAWING_PERIOD, self._draw)
         self.listen("segmentation/labels", "segmentation/camera_info", {"segmentation/depth": Image})
         self.listen_to_odometry()
 
     def on_posed(self, pair: Pair, pose: Pose) -> None:
-        self._tracker.update(view_of(pair, self.calibration), pose)
-        self._stamp, self._pose = stamp_of(pair.picture), pose
+        labels = to_labels(pair.picture)
+        depth = depth_of(pair.depth, labels.shape)
+        self._count(Capture(pair.stamp, self.calibration.camera(labels.shape), depth=depth, labels=labels, pose=pose))
+        self._stamp = pair.stamp
+        self._pose = pose
         self._began = self._began or self._stamp
         self._report()
 
     def reconfigure(self, config: Config) -> None:
         super().reconfigure(config)
-        self._tracker.retune(config)
+        self._count.tracker.retune(config)
         self._report()
 
-    def interrupt(self) -> None:
-        self._tracker.interrupt()
+    def follow(self, course: Course) -> None:
+        ended = self._count.tracker
+        self._count.follow(course)
+        self._log_slots(ended)
+        if course is Course.RESTARTS:
+            self._began = self._logged = 0
         self._report()
-
-    def reset(self) -> None:
-        self.interrupt()
-        self._start_drive()
 
     def finish(self) -> None:
-        self.interrupt()
+        self.follow(Course.BREAKS)  # which closes the open slots
         self.get_logger().info(f"the drive ends with {self._counts}")
         if self._log:
             self._log.close()
 
     @property
     def _counts(self) -> str:
-        return f"{self._tracker.free_count} free, {self._tracker.parked_count} parked"
+        return f"{self._count.tracker.free_count} free, {self._count.tracker.parked_count} parked"
 
     def _on_reset(self, _: Message, response: Message) -> Message:
-        response.success, response.message = True, f"was {self._counts}"
-        self.reset()
+        response.success = True
+        response.message = f"was {self._counts}"
+        self.follow(Course.RESTARTS)
         return response
 
-    def _start_drive(self) -> None:
-        self._tracker, self._began, self._logged = ParkingTracker(self.config), 0, 0
-        self._report()
-
     def _report(self) -> None:
-        tracker = self._tracker
+        tracker = self._count.tracker
         self._free.send({"data": tracker.free_count})
         self._parked.send({"data": tracker.parked_count})
+        self._log_slots(tracker)
+
+    def _log_slots(self, tracker: ParkingTracker) -> None:
         if self._log:
             context = {"side": tracker.side, "drive": self._began / SECOND, "stamp": self._stamp / SECOND}
-            self._log.append(tracker.closed[self._logged :], frame_id=self.poses.frame_id, **context)
+            self._log.append(tracker.closed[self._logged :], frame_id=self.frame_id, **context)
             self._logged = len(tracker.closed)
             if self._log.failure:
                 self.health.problem("slot_log", f"slots are missing from slot_log: {self._log.failure}")
 
     def _draw(self) -> None:
-        tracker, head = self._tracker, fields.header(self._stamp, self.poses.frame_id)
-        to_odom = self.poses.trajectory.stitch.inverse
+        tracker = self._count.tracker
+        head = fields.header(self._stamp, self.frame_id)
+        to_odom = self.gate.trajectory.stitch.inverse
         for output, draw in ((self._slots, self._slot_markers), (self._free_poses, drawing.free_poses)):
             if output.is_read:
                 recent = tracker.closed[-DRAWN_SLOTS:] + tracker.open

@@ -4,14 +4,14 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from stereo_msgs.msg import DisparityImage
 
-from geoseg_ros.messages import fields, stamp_of
+from geoseg_ros.messages import fields
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.messages.frames import DARK, depth_of, is_dark, parking_segmenter, without_blanks
-from geoseg_ros.messages.images import to_bgr, to_millimetres
+from geoseg_ros.messages.images import depth_of, to_bgr, to_millimetres
 from geoseg_ros.nodes.camera_node import CameraNode
 from geoseg_ros.pictures import overlay
 from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.segmentation.segmenter import Segmentation, at_working_size
+from geoseg_ros.segmentation.segmenter import Segmentation
+from geoseg_ros.steps.segment import DARK, Segment, is_dark, parking_segmenter
 from geoseg_ros.timing.pairing import Pair
 
 POINT_FIELDS = [
@@ -26,11 +26,12 @@ POINT_FIELDS = [
 class SegmentationNode(CameraNode):
     def __init__(self) -> None:
         super().__init__("segmentation_node", needs=("camera/image_rect",), live=("bit_depth", "max_stamp_offset"))
-        self._segmenter = parking_segmenter(self.config)
-        self._segmenter.warm_up()
-        self._labels, self._depth, self._confidence, self._overlay = (
-            self.output(Image, f"segmentation/{name}") for name in ("labels", "depth", "confidence", "overlay")
-        )
+        self._segment = Segment(parking_segmenter(self.config))
+        self._segment.segmenter.warm_up()
+        self._labels = self.output(Image, "segmentation/labels")
+        self._depth = self.output(Image, "segmentation/depth")
+        self._confidence = self.output(Image, "segmentation/confidence")
+        self._overlay = self.output(Image, "segmentation/overlay")
         self._info = self.output(CameraInfo, "segmentation/camera_info")
         self._points = self.output(PointCloud2, "segmentation/points")
         self.listen(
@@ -39,18 +40,19 @@ class SegmentationNode(CameraNode):
 
     def on_pair(self, pair: Pair) -> None:
         with self.timed_frame():
-            image, depth, camera = to_bgr(pair.picture, self.config.bit_depth), None, None
-            shape = image.shape[0], image.shape[1]
-            with self.surviving("geometry"):
+            image = to_bgr(pair.picture, self.config.bit_depth)
+            shape = image.shape[:2]
+            camera = depth = None
+            with self.surviving("geometry"):  # a picture can be labelled without either
                 camera = self.calibration.camera(shape)
-                depth = depth_of(pair, shape)
-            frame = at_working_size(Frame.checked(image, depth, camera), self._segmenter.settings)
-            head = fields.header(stamp_of(pair.picture), pair.picture.header.frame_id)
+                depth = depth_of(pair.depth, shape)
+            frame = self._segment.frame(image, depth, camera)
+
+            head = fields.header(pair.stamp, pair.picture.header.frame_id)
             with self.surviving("geometry"):
-                self._info.send(self.calibration.resized_info(stamp_of(pair.picture), shape, frame.shape))
+                self._info.send(self.calibration.resized_info(pair.stamp, shape, frame.shape))
             self._publish_depth(head, frame)  # now, so that the parking node takes it in while we segment
-            labels, confidence = self._segmenter.segment(frame)
-            self._publish(head, frame, Segmentation(without_blanks(labels, frame.image), confidence))
+            self._publish(head, frame, self._segment.labelled(frame))
             if is_dark(frame.image):
                 self.health.problem("exposure", DARK)
 
@@ -76,6 +78,7 @@ class SegmentationNode(CameraNode):
         rays = frame.camera.rays(frame.shape) @ frame.camera.rotation @ self.calibration.rectification
         points[..., :3] = rays * frame.depth[..., None]
         raw = points.view(np.uint8)
-        raw[..., 12:15], raw[..., 16] = overlay(frame.image, result.labels), result.labels
+        raw[..., 12:15] = overlay(frame.image, result.labels)
+        raw[..., 16] = result.labels
         layout = {"height": rows, "width": columns, "fields": POINT_FIELDS, "point_step": 20, "row_step": 20 * columns}
         return {"header": head, **layout, "data": raw.ravel()}

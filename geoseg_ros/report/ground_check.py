@@ -9,8 +9,7 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import ROAD
 from geoseg_ros.geometry.camera import Camera
-from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.view import View
+from geoseg_ros.steps.capture import Capture
 
 GRID = 12  # metres around the vehicle
 
@@ -41,10 +40,11 @@ class GroundCheck:
         self._attitudes: list[Attitude] = []
         self._best: tuple[int, Array, Camera] | None = None
 
-    def __call__(self, pose: Pose, view: View, image: Array | None) -> None:
+    def __call__(self, capture: Capture) -> None:
+        view = capture.view
         road = view.labels == ROAD
-        if image is not None and (self._best is None or road.sum() > self._best[0]):
-            self._best = road.sum(), image, view.camera
+        if capture.image is not None and (self._best is None or road.sum() > self._best[0]):
+            self._best = road.sum(), capture.image, view.camera
         if view.depth is not None and (road & (view.depth < 15)).mean() > 0.1:
             self._attitudes.append(Attitude.over(view.road_plane((6, 3, 1, 0.3), stiffness=0.01), view.camera))
 

@@ -43,7 +43,7 @@ def write_slots(replay: Replay, trip: Trip, scores: dict[str, Score], folder: Pa
     tracker, journal = trip
     results = {
         "format": FORMAT,
-        "frame_id": replay.poses.frame_id,
+        "frame_id": replay.frame_id,
         "complete": replay.complete,
         "free_count": tracker.free_count,
         "parked_count": tracker.parked_count,

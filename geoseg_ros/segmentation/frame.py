@@ -8,7 +8,7 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
-from geoseg_ros.geometry.camera import Camera, Shape
+from geoseg_ros.geometry.camera import Camera, Shape, same_proportions
 from geoseg_ros.geometry.ground import level_points
 
 LARGEST_SIDE = 8192
@@ -26,15 +26,13 @@ class Frame:
         image = np.atleast_3d(image)
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] not in (1, 3, 4):
             raise InputError(f"an image must be 8-bit grey or BGR, not {image.dtype} {image.shape}")
-        if not 8 <= min(image.shape[:2]) <= max(image.shape[:2]) <= LARGEST_SIDE:
-            raise InputError(f"an image's sides must be 8 to {LARGEST_SIDE} pixels, not {image.shape[:2]}")
+        check_sides(image.shape[:2])
         if image.shape[2] != 3:
             image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if image.shape[2] == 1 else cv2.COLOR_BGRA2BGR)
         if depth is not None:
             if camera is None:
                 raise InputError("depth needs a camera: pass camera=Camera(...)")
-            if depth.ndim != 2 or depth.dtype.kind != "f" or not depth.size:
-                raise InputError(f"depth must be a 2D array of metres as floats, not {depth.dtype} {depth.shape}")
+            check_depth(depth)
         return cls(image, depth, camera)
 
     @property
@@ -43,10 +41,7 @@ class Frame:
 
     def resized(self, shape: Shape) -> "Frame":
         """This frame at another size, with depths that are not positive and finite made NaN."""
-        depth = self.depth
-        if depth is not None:
-            depth = nearest(depth.astype(np.float32, copy=False), shape)
-            depth[~((depth > 0) & (depth < np.inf))] = np.nan
+        depth = None if self.depth is None else known_depth(nearest(self.depth.astype(np.float32, copy=False), shape))
         camera = self.camera and self.camera.resized(self.shape, shape)
         return Frame(scaled(self.image, shape), depth, camera)
 
@@ -67,6 +62,29 @@ class Frame:
         if self.depth is None or self.camera is None:
             return None
         return level_points(self.depth, self.camera, cell)
+
+
+def check_sides(shape: Shape) -> None:
+    if not 8 <= min(shape) <= max(shape) <= LARGEST_SIDE:
+        raise InputError(f"an image's sides must be 8 to {LARGEST_SIDE} pixels, not {shape}")
+
+
+def check_depth(depth: Array) -> None:
+    if depth.ndim != 2 or depth.dtype.kind != "f" or not depth.size:
+        raise InputError(f"depth must be a 2D array of metres as floats, not {depth.dtype} {depth.shape}")
+
+
+def check_lined_up(depth: Array, shape: Shape) -> None:
+    """Depth may have another size than its picture of `shape`, but not other proportions."""
+    if not same_proportions(depth.shape, shape):
+        raise InputError(f"depth of {depth.shape[::-1]} pixels does not line up with a picture of {shape[::-1]}")
+
+
+def known_depth(depth: Array) -> Array:
+    """A float32 copy in which what is not positive and finite is NaN."""
+    known = depth.astype(np.float32, order="C")
+    known[~((known > 0) & (known < np.inf))] = np.nan
+    return known
 
 
 def nearest(plane: Array, shape: Shape) -> Array:

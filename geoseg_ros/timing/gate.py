@@ -1,13 +1,11 @@
-"""Poses for frames. An item waits here until odometry brackets its stamp."""
+"""The odometry gate: a frame waits here until poses bracket its stamp."""
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import Message, stamp_of
-from geoseg_ros.messages.odometry import to_pose
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.trajectory import Course, Trajectory
 
@@ -15,22 +13,23 @@ Item = TypeVar("Item")
 QUEUE = 64
 
 
-class PoseQueue(Generic[Item]):
-    def __init__(self) -> None:
-        self.frame_id, self.trajectory = "odom", Trajectory()
+class OdometryGate(Generic[Item]):
+    """Any source of motion feeds `add_pose`. `follow` is told when the odometry breaks or time goes back."""
+
+    def __init__(self, follow: Callable[[Course], None] = lambda _: None) -> None:
+        self.trajectory = Trajectory()
         self.unposed = 0  # items dropped for want of a pose
+        self._follow = follow
         self._posed_until = -math.inf
         self._waiting: deque[tuple[int, Item]] = deque()
 
-    def add_odometry(self, message: Message) -> Course:
-        self.frame_id = message.header.frame_id or self.frame_id
-        return self.add_pose(stamp_of(message), to_pose(message))
-
     def add_pose(self, stamp: int, reported: Pose) -> Course:
         course = self.trajectory.add(stamp, reported)
-        if course is not Course.GOES_ON:  # what waits may have been stamped by the clock as it was
-            self.unposed, self._posed_until = self.unposed + len(self._waiting), -math.inf
+        if course is not Course.GOES_ON:
+            self.unposed += len(self._waiting)  # they may have been stamped by the clock as it was
             self._waiting.clear()
+            self._posed_until = -math.inf
+            self._follow(course)
         return course
 
     def add(self, stamp: int, item: Item) -> None:
@@ -45,7 +44,8 @@ class PoseQueue(Generic[Item]):
         while self._waiting and latest is not None and self._waiting[0][0] <= latest:
             stamp, item = self._waiting.popleft()
             if stamp <= self._posed_until:  # time went back, and the poses are from before it did
-                self.unposed, self.trajectory.skipped = self.unposed + 1, True
+                self.unposed += 1
+                self.trajectory.skipped = True
             elif (pose := self.trajectory.at(stamp)) is None:
                 self.unposed += 1
             else:

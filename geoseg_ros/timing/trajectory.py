@@ -12,7 +12,6 @@ HISTORY = 5 * SECOND
 SLACK = 1.5  # metres that a pose may miss its prediction by, however soon it comes
 HARMLESS = 0.2  # the same after a leap in the stamps, since the stamp may be wrong
 CREEP = 0.5  # metres a second, under which the odometry says that we stand
-BROKEN = "the odometry jumped by an unknown way: the counts are kept, and a new stretch starts"
 
 
 class Course(IntEnum):
@@ -21,6 +20,12 @@ class Course(IntEnum):
     GOES_ON = auto()
     BREAKS = auto()  # we do not know how far we moved, so what we saw before cannot be joined to what we see next
     RESTARTS = auto()  # time went back
+
+
+NOTICES = {
+    Course.BREAKS: "the odometry jumped by an unknown way: the counts are kept, and a new stretch starts",
+    Course.RESTARTS: "time went back: starting a fresh drive",
+}
 
 
 class Trajectory:

@@ -14,10 +14,10 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.files import write_text
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.labelled.folder import FolderWriter
-from geoseg_ros.parking.view import View
 from geoseg_ros.pictures import overlay, palette
 from geoseg_ros.replay.run import Replay
 from geoseg_ros.segmentation.frame import Frame
+from geoseg_ros.steps.capture import Capture
 
 APART = 1.0  # metres between frames that are considered
 
@@ -33,14 +33,16 @@ class Varied:
 
     def __init__(self, count: int) -> None:
         self.kept: list[Candidate] = []
-        self._count, self._pose = count, Pose(np.inf)
+        self._count = count
+        self._pose = Pose(np.inf)
 
-    def __call__(self, pose: Pose, view: View, image: Array | None) -> None:
-        if image is None or self._pose.distance(pose) < APART:
+    def __call__(self, capture: Capture) -> None:
+        if capture.image is None or self._pose.distance(capture.pose) < APART:
             return
-        self._pose = pose
-        thumbnail = cv2.resize(overlay(image, view.labels), (12, 9), interpolation=cv2.INTER_AREA).ravel()
-        self.kept.append(Candidate(Frame(image, view.depth, view.camera), view.labels, thumbnail))
+        self._pose = capture.pose
+        view = capture.view
+        thumbnail = cv2.resize(overlay(capture.image, view.labels), (12, 9), interpolation=cv2.INTER_AREA).ravel()
+        self.kept.append(Candidate(Frame(capture.image, view.depth, view.camera), view.labels, thumbnail))
         if len(self.kept) > self._count:
             distances = squareform(pdist([candidate.thumbnail for candidate in self.kept]))
             np.fill_diagonal(distances, np.inf)

@@ -1,0 +1,198 @@
+"""Pictures and poses in, slots and counts out, with no ROS in between.
+
+picture ─ rectify ─┬─ fuse ─ segment ─ count
+odometry ─── gate ─┘
+"""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.config import Config
+from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.camera import Camera, Shape
+from geoseg_ros.geometry.lens import Lens
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking import tracker as parking
+from geoseg_ros.parking.slots import Slot
+from geoseg_ros.segmentation.segmenter import Segmenter
+from geoseg_ros.steps import checks
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.count import Count
+from geoseg_ros.steps.fuse import Fuse
+from geoseg_ros.steps.rectify import Rectify
+from geoseg_ros.steps.segment import DARK, Segment, is_dark, parking_segmenter
+from geoseg_ros.stereo import fusion
+from geoseg_ros.threads import cores
+from geoseg_ros.timing import SECOND
+from geoseg_ros.timing.gate import OdometryGate
+from geoseg_ros.timing.stopwatch import Timings
+from geoseg_ros.timing.trajectory import NOTICES, Course
+
+Observer = Callable[[Capture], None]
+UNPOSED = "a frame was dropped: its stamp is out of order, or the odometry gives no pose at it"
+
+
+class Pipeline:
+    """Call `step` for each frame, and read `free_count`, `parked_count` and `slots` at any time.
+
+    Where frames and poses come apart, as in a bag, `add_frame` and `add_pose` take them in any order.
+    """
+
+    def __init__(
+        self,
+        camera: Camera | Lens | None = None,
+        config: str | Path | Config | None = None,
+        *,
+        segmenter: Segmenter | None = None,
+        observer: Observer | None = None,
+        lag: int = 0,
+    ) -> None:
+        """`config` is a parameter file. With no `camera`, the images are raw, of its `calibration` and mount.
+
+        `segmenter` replaces its `model`. `observer` is shown each frame once it is counted. `lag` frames may be
+        segmented on other threads while the caller goes on; the counts are behind by those until `catch_up`.
+        """
+        self.config = config if isinstance(config, Config) else Config.load(Path(config) if config else None)
+        self.problems: Counter[str] = Counter()  # how often each came up
+        self.timings = Timings()
+        self.earlier_drives: list[list[Slot]] = []  # the slots from before each time that the stamps went back
+
+        self._camera = checks.checked_camera(camera, self.config)
+        self._gate: OdometryGate[Capture] = OdometryGate(self._follow)
+        self._rectify = Rectify(self.config)
+        self._fuse = Fuse()
+        self._segmenter = segmenter
+        self._count = Count(self.config)
+
+        self._observer = observer
+        self._lag = lag
+        self._workers = ThreadPoolExecutor(min(2, cores()))
+        self._segmenting: deque[Future[Capture]] = deque()
+        self._shape: Shape | None = None  # of the first frame that was stepped
+
+    @property
+    def free_count(self) -> int:
+        return self.tracker.free_count
+
+    @property
+    def parked_count(self) -> int:
+        return self.tracker.parked_count
+
+    @property
+    def slots(self) -> list[Slot]:
+        return self.tracker.slots
+
+    @property
+    def tracker(self) -> parking.ParkingTracker:
+        return self._count.tracker
+
+    def step(self, stamp: float, bgr_image: Array, pose: Sequence[float], depth: Array | None = None) -> None:
+        """Add a frame. Input that cannot be used raises a ValueError, and changes nothing.
+
+        `stamp` is in seconds, `pose` is x, y and yaw of `base_link` in the odometry's frame, and `depth` is metres
+        along the optical axis, NaN where unknown.
+        """
+        image = checks.checked_image(bgr_image)
+        depth = checks.checked_depth(depth, image.shape[:2])
+        if isinstance(self._camera, Camera):
+            capture = Capture(checks.checked_stamp(stamp), self._camera, image, depth)
+        elif depth is None:
+            lens = self._camera.resized(image.shape[:2])
+            capture = Capture(checks.checked_stamp(stamp), lens.camera, image, lens=lens)
+        else:
+            raise InputError("a raw camera takes no depth: it gets its own from motion")
+        self._step(capture, image.shape[:2], checks.checked_pose(pose))
+
+    def step_labels(self, stamp: float, labels: Array, pose: Sequence[float], depth: Array | None = None) -> None:
+        """As `step`, with another segmenter's parking classes in place of the image."""
+        if not isinstance(self._camera, Camera):
+            raise InputError("labels must be of a rectified picture: give the Pipeline that picture's Camera")
+        labels = checks.checked_labels(labels)
+        depth = checks.checked_depth(depth, labels.shape)
+        capture = Capture(checks.checked_stamp(stamp), self._camera, depth=depth, labels=labels)
+        self._step(capture, labels.shape, checks.checked_pose(pose))
+
+    def warm_up(self) -> None:
+        """Load the model and every kernel now, so that the first frame does not wait."""
+        self._segment.segmenter.warm_up()
+        fusion.warm_up()
+        parking.warm_up()
+
+    def add_pose(self, stamp: int, pose: Pose) -> None:
+        self._gate.add_pose(stamp, pose)
+        self._advance()
+
+    def add_frame(self, capture: Capture) -> None:
+        if self.config.depth_source == "none":
+            capture = capture._replace(depth=None)
+        if capture.lens:
+            with self.timings.of("rectification"):
+                capture = self._rectify(capture)
+        self._gate.add(capture.stamp, capture)
+        self._advance()
+
+    def catch_up(self, lag: int = 0) -> None:
+        """Count the frames that are being segmented, but for the newest `lag`."""
+        while len(self._segmenting) > lag:
+            try:
+                self._finish(self._segmenting.popleft().result())
+            except InputError as error:  # of an earlier frame than the caller's
+                self.problems[str(error)] += 1
+
+    def _advance(self) -> None:
+        """Take each frame whose pose is now known through the steps."""
+        for capture, pose in self._gate.posed():
+            capture = capture._replace(pose=pose)
+            if capture.image is None:
+                self._finish(capture)
+                continue
+            if self.config.depth_from_motion(isinstance(self._camera, Lens), capture.camera.looks_sideways):
+                with self.timings.of("stereo fusion"):
+                    capture = self._fuse(capture)
+            self._segmenting.append(self._workers.submit(self._timed, self._segment, capture))
+            self.catch_up(self._lag)
+        if self._gate.unposed:
+            self.problems[UNPOSED] = self._gate.unposed
+
+    def _timed(self, segment: Segment, capture: Capture) -> Capture:
+        with self.timings.of("segmentation"):
+            return segment(capture)
+
+    def _finish(self, capture: Capture) -> None:
+        if capture.image is not None and is_dark(capture.image):
+            self.problems[DARK] += 1
+        with self.timings.of("parking"):
+            self._count(capture)
+        if self._observer:
+            self._observer(capture)
+
+    def _follow(self, course: Course) -> None:
+        """The odometry broke, or time went back."""
+        self.catch_up()
+        ended = self.tracker
+        self._fuse.follow(course)
+        self._count.follow(course)
+        self.problems[NOTICES[course]] += 1
+        if course is Course.RESTARTS:
+            self.earlier_drives.append(ended.slots)
+
+    @cached_property
+    def _segment(self) -> Segment:
+        """Made on first use, since labels need no model."""
+        return Segment(self._segmenter or parking_segmenter(self.config))
+
+    def _step(self, capture: Capture, shape: Shape, pose: Pose) -> None:
+        """A Camera holds no size, so only a change of size can be noticed. Each problem is logged once."""
+        self._shape = self._shape or shape
+        if capture.lens is None and shape != self._shape:
+            raise InputError(f"the frames had {self._shape[::-1]} pixels, but this one has {shape[::-1]}")
+        known = set(self.problems)
+        self.add_pose(capture.stamp, pose)
+        self.add_frame(capture)
+        for problem in self.problems.keys() - known:
+            logging.getLogger(__name__).warning("at %.3f s: %s", capture.stamp / SECOND, problem)

@@ -1,0 +1,29 @@
+"""What the steps hand on."""
+
+from typing import NamedTuple
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Camera
+from geoseg_ros.geometry.lens import Lens
+from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.parking.view import View
+from geoseg_ros.segmentation.frame import nearest
+
+
+class Capture(NamedTuple):
+    """All that is known so far of one moment of the camera."""
+
+    stamp: int  # nanoseconds
+    camera: Camera  # of the image and the labels at their present size
+    image: Array | None = None  # BGR, 8 bits; None where another segmenter's labels stand in for it
+    depth: Array | None = None  # metres along the optical axis, NaN where unknown; of any size
+    labels: Array | None = None  # parking classes, 8 bits
+    lens: Lens | None = None  # of an image that is still raw
+    pose: Pose = Pose()  # of `base_link`, once the odometry gate has given it
+
+    @property
+    def view(self) -> View:
+        """What the parking stage reads of a labelled capture."""
+        assert self.labels is not None
+        depth = None if self.depth is None else nearest(self.depth, self.labels.shape)
+        return View.of(self.labels, depth, self.camera)

@@ -1,0 +1,20 @@
+"""The step from labels to slots and counts."""
+
+from geoseg_ros.config import Config
+from geoseg_ros.parking.tracker import ParkingTracker
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.timing.trajectory import Course
+
+
+class Count:
+    def __init__(self, config: Config) -> None:
+        self.tracker = ParkingTracker(config)  # the present drive's
+
+    def __call__(self, capture: Capture) -> None:
+        self.tracker.update(capture.view, capture.pose)
+
+    def follow(self, course: Course) -> None:
+        """A break keeps the counts, and time going back starts a fresh drive."""
+        self.tracker.interrupt()
+        if course is Course.RESTARTS:
+            self.tracker = ParkingTracker(self.tracker.settings)
