@@ -30,8 +30,10 @@ class Finding(NamedTuple):
 
 class Stream:
     def __init__(self, topic: str) -> None:
-        self.topic, self.cadence = topic, Cadence()
-        self.stamps, self.delays = array("q"), array("q")  # a delay is from the stamp to the recording
+        self.topic = topic
+        self.cadence = Cadence()
+        self.stamps = array("q")
+        self.delays = array("q")  # from the stamp to the recording
 
     def __str__(self) -> str:
         cadence = self.cadence
@@ -45,13 +47,17 @@ class Stream:
 
 class Survey:
     def __init__(self, bag: Bag, topics: Topics, config: Config) -> None:
-        self._bag, self._topics, self._config = bag, topics, config
+        self._bag = bag
+        self._topics = topics
+        self._config = config
         self.streams = {topic: Stream(topic) for topic in (topics.picture, topics.depth, topics.odom) if topic}
-        self._picture, self._odom = self.streams[topics.picture], self.streams[topics.odom or ""]
+        self._picture = self.streams[topics.picture]
+        self._odom = self.streams[topics.odom or ""]
         track = array("d")
         for record in bag.records(self.streams):
             with suppress(InputError):  # the replay names these
-                message, stream = record.message(), self.streams[record.topic]
+                message = record.message()
+                stream = self.streams[record.topic]
                 if stream is self._odom:
                     track.extend(to_pose(message)[:2])
                     self._child_frame = message.child_frame_id.lstrip("/")
@@ -79,14 +85,17 @@ class Survey:
 
     def depth_offsets(self) -> Array:
         """Seconds from each picture to the depth that is nearest in time."""
-        depths, pictures = np.sort(self.streams[self._topics.depth or ""].stamps), np.array(self._picture.stamps)
+        depths = np.sort(self.streams[self._topics.depth or ""].stamps)
+        pictures = np.array(self._picture.stamps)
         around = np.searchsorted(depths, pictures)[:, None] + [-1, 0]
         offsets = depths[around.clip(0, len(depths) - 1)] - pictures[:, None]
         return offsets[np.arange(len(offsets)), np.abs(offsets).argmin(axis=1)] / SECOND
 
     def _odometry(self) -> Iterator[Finding]:
-        picture, odom = self._picture, self._odom
-        poses, frames = np.sort(odom.stamps), np.array(picture.stamps)
+        picture = self._picture
+        odom = self._odom
+        poses = np.sort(odom.stamps)
+        frames = np.array(picture.stamps)
         after = np.searchsorted(poses, frames).clip(1, len(poses) - 1)
         gaps = poses[after] - poses[after - 1]
         covered = np.mean((poses[0] <= frames) & (frames <= poses[-1]) & (gaps <= LONGEST_GAP))

@@ -7,9 +7,13 @@ from dataclasses import asdict, dataclass
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.errors import InputError
 
-IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-DISPARITY, INFO = "stereo_msgs/msg/DisparityImage", "sensor_msgs/msg/CameraInfo"
-ODOMETRY, FIX, TRANSFORMS = "nav_msgs/msg/Odometry", "sensor_msgs/msg/NavSatFix", "tf2_msgs/msg/TFMessage"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED = "sensor_msgs/msg/CompressedImage"
+DISPARITY = "stereo_msgs/msg/DisparityImage"
+INFO = "sensor_msgs/msg/CameraInfo"
+ODOMETRY = "nav_msgs/msg/Odometry"
+FIX = "sensor_msgs/msg/NavSatFix"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 OUR_OUTPUT = re.compile(
     r"/(segmentation/(labels|depth|camera_info|confidence|overlay|points)|rectified/\w+"
@@ -69,7 +73,8 @@ def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = T
         image = pick("image", (IMAGE, COMPRESSED), lambda t: not NOT_A_PICTURE.search(t), *preferences, must=1)
     if not (picture := labels or image or ""):
         raise InputError("the bag has no camera image: record an Image or CompressedImage topic")
-    own_frame, beside = frame(picture), picture.rpartition("/")[0]
+    own_frame = frame(picture)
+    beside = picture.rpartition("/")[0]
     if OUR_OUTPUT.search(picture):  # our outputs belong together
         own = {role: f"{beside}/{name}" for role, name in (("info", "camera_info"), ("depth", "depth"))}
         asked = Topics(**asdict(asked) | {r: t for r, t in own.items() if t in bag.topics and not getattr(asked, r)})

@@ -63,7 +63,8 @@ def write_bag(path: Path, entries: Iterable[Entry], storage: StoragePlugin = Sto
 
 
 def _write(path: Path, entries: Iterable[Entry], storage: StoragePlugin) -> None:
-    writer, links = Writer(path, version=8, storage_plugin=storage), {}
+    writer = Writer(path, version=8, storage_plugin=storage)
+    links = {}
     if storage == StoragePlugin.MCAP:
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
     with writer:

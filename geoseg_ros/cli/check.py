@@ -7,7 +7,8 @@ from geoseg_ros.cli.options import add_bag_options, bag_options
 from geoseg_ros.errors import InputError
 
 FRAMES = 600  # that go through the stages
-DEGREES, METRES = 2.0, 0.15  # by which the ground may disagree with the mount: streets are cambered
+DEGREES = 2.0  # by which the ground may disagree with the mount: streets are cambered
+METRES = 0.15
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,7 +24,8 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.bags.reader import Bag
     from geoseg_ros.bags.survey import Survey
 
-    bag, (config, asked) = Bag(arguments.bag), bag_options(arguments)
+    bag = Bag(arguments.bag)
+    config, asked = bag_options(arguments)
     survey = Survey(bag, topics := topics_of(bag, config, asked), config)
     print(*survey.streams.values(), sep="\n")
     if topics.depth and survey.streams[topics.depth].stamps:
@@ -43,8 +45,10 @@ def _check_frames(arguments: Namespace) -> None:
     from geoseg_ros.report.ground_check import GroundCheck
     from geoseg_ros.steps.segment import DARK
 
-    replay, ground = Replay(arguments.bag, *bag_options(arguments)), GroundCheck()
-    camera, (rows, columns) = replay.inputs.camera, replay.inputs.calibration.shape
+    replay = Replay(arguments.bag, *bag_options(arguments))
+    ground = GroundCheck()
+    camera = replay.inputs.camera
+    rows, columns = replay.inputs.calibration.shape
     heading = f"to the {camera.side}" if camera.looks_sideways else "along the street, so it will miss short spaces"
     print(f"{replay.inputs}\nthe camera is calibrated for {columns}x{rows} pixels, and looks {heading}")
     if replay.inputs.topics.labels:
@@ -57,7 +61,8 @@ def _check_frames(arguments: Namespace) -> None:
     if arguments.grid:
         claim(arguments.grid, lambda path: path.suffix.lower() in SUFFIXES)
         write_picture(arguments.grid, ground.picture())
-    given, measured = ground.configured, ground.measured
+    given = ground.configured
+    measured = ground.measured
     print(f"the mount gives the view:  {given}")
     print(f"the ground suggests:       {measured or 'nothing, for want of depth on the road'}")
     if measured and any(abs(a - b) > limit for a, b, limit in zip(given, measured, (DEGREES, DEGREES, METRES))):

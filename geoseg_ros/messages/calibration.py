@@ -28,7 +28,8 @@ class Calibration:
     def __init__(self, config: Config) -> None:
         self.info: Message | None = None
         self._base = config.base_frame
-        position, orientation = config.camera_position, config.camera_orientation
+        position = config.camera_position
+        orientation = config.camera_orientation
         self.given_mount = Mount(position, orientation) if position and orientation else None
         self._parents: dict[str, tuple[str, Array]] = {}
         self._cached: tuple[object, Camera] | None = None
@@ -39,7 +40,9 @@ class Calibration:
 
     def add_transforms(self, message: Message) -> None:
         for link in message.transforms:
-            move, turn, matrix = link.transform.translation, link.transform.rotation, np.eye(4)
+            move = link.transform.translation
+            turn = link.transform.rotation
+            matrix = np.eye(4)
             if 0.9 < np.linalg.norm(quaternion := [turn.x, turn.y, turn.z, turn.w]) < 1.1:
                 matrix[:3] = np.column_stack([Rotation.from_quat(quaternion).as_matrix(), [move.x, move.y, move.z]])
                 self._parents[link.child_frame_id.lstrip("/")] = link.header.frame_id.lstrip("/"), matrix
@@ -108,7 +111,8 @@ class Calibration:
         return replace(camera, position=mount.position, orientation=mount.orientation)
 
     def _mount(self, frame: str) -> Mount:
-        (root, camera), (base_root, base) = self._from_root(frame), self._from_root(self._base)
+        root, camera = self._from_root(frame)
+        base_root, base = self._from_root(self._base)
         if root != base_root:
             raise InputError(
                 f"no camera mount: /tf_static does not link `{self._base}` to `{frame}`; "

@@ -29,7 +29,8 @@ def pose(planar: Pose, z: float = 0.0) -> Fields:
 
 
 def image(head: Fields, pixels: Array, encoding: str) -> Fields:
-    data, (height, width) = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8), pixels.shape[:2]
+    data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
+    height, width = pixels.shape[:2]
     return {
         "header": head,
         "height": height,

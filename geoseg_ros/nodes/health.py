@@ -20,7 +20,8 @@ LATENCY = "time a frame (ms)"
 class Health:
     def __init__(self, node: Node, needs: tuple[str, ...]) -> None:
         """`needs` are the inputs without which the node does nothing."""
-        self._node, self._needs = node, needs
+        self._node = node
+        self._needs = needs
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.received: Counter[str] = Counter()  # since the last report, as are the readings
         self.readings: defaultdict[str, list[float]] = defaultdict(list)
@@ -28,7 +29,8 @@ class Health:
         self.frames = Cadence()  # of the pictures that reach us
         self._problems: dict[str, str] = {}
         self._logged: dict[str, float] = {}
-        self._since, self._missing = time.monotonic(), 0
+        self._since = time.monotonic()
+        self._missing = 0
         every(node, PERIOD, self._report)
 
     def problem(self, subject: str, text: str) -> None:
@@ -42,7 +44,8 @@ class Health:
         self.problem(subject, why)
 
     def _report(self) -> None:
-        values, starved = self._values(), [topic for topic in self._needs if not self.received[topic]]
+        values = self._values()
+        starved = [topic for topic in self._needs if not self.received[topic]]
         self._check_qos()
         problems = [*map(self._starvation, starved), *self._problems.values()]
         status = DiagnosticStatus(
@@ -55,11 +58,15 @@ class Health:
         message = DiagnosticArray(status=[status])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
-        self.received, self.readings, self._problems = Counter(), defaultdict(list), {}
+        self.received = Counter()
+        self.readings = defaultdict(list)
+        self._problems = {}
 
     def _values(self) -> dict[str, float]:
-        seconds, self._since = time.monotonic() - self._since, time.monotonic()
-        missing, self._missing = self.frames.missing - self._missing, self.frames.missing
+        seconds = time.monotonic() - self._since
+        self._since = time.monotonic()
+        missing = self.frames.missing - self._missing
+        self._missing = self.frames.missing
         self.totals["frames dropped"] += missing
         latencies = self.readings[LATENCY]
         if missing > max(2, 0.1 * len(latencies)):

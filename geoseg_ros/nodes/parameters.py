@@ -50,6 +50,7 @@ def _descriptor(name: str, read_only: bool) -> ParameterDescriptor:
     elif schema.get("type") == "integer":
         about.integer_range = [IntegerRange(from_value=schema["minimum"], to_value=schema["maximum"], step=1)]
     elif schema.get("type") == "number":
-        low, high = float(schema["minimum"]), float(schema["maximum"])
+        low = float(schema["minimum"])
+        high = float(schema["maximum"])
         about.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
     return about

@@ -19,7 +19,8 @@ LONGEST_PAUSE = 1.0  # seconds behind schedule that are made up for by playing f
 class Player(Node):
     def __init__(self, bag: Bag, skip_outputs: bool = False) -> None:
         super().__init__("geoseg_play")
-        self._bag, self._outlets = bag, {}
+        self._bag = bag
+        self._outlets = {}
         for topic, kind in bag.topics.items():
             if skip_outputs and OUR_OUTPUT.search(topic):
                 continue
@@ -30,7 +31,8 @@ class Player(Node):
                 self.get_logger().info(f"skipping {topic}: {kind} is not installed")
 
     def wait_for_nodes(self, seconds: float, alive: Callable[[], bool] = lambda: True) -> None:
-        deadline, unready = time.monotonic() + seconds, time.monotonic()
+        deadline = time.monotonic() + seconds
+        unready = time.monotonic()
         while time.monotonic() < unready + SETTLE:
             if not alive():
                 raise InputError("a node ended before it was ready")

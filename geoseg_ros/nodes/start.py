@@ -25,7 +25,8 @@ def run(name: str) -> int:
         with ros_session(sys.argv):
             node = getattr(import_module(f"geoseg_ros.nodes.{name}"), name.title().replace("_", ""))()
             gc.freeze()  # a full collection of all that was imported would stall a frame
-            executor, endings = executor_of(node), list[bool]()
+            executor = executor_of(node)
+            endings = list[bool]()
             _on_ending_signals(lambda: endings.append(True))
             while not endings:
                 executor.spin_once(timeout_sec=0.2)
@@ -41,8 +42,10 @@ def _on_ending_signals(handle: Callable[[], object]) -> None:
         signal.signal(number, lambda *_: handle())
 
 
-segmentation_node, parking_node = partial(run, "segmentation_node"), partial(run, "parking_node")
-rectify_node, stereo_fusion_node = partial(run, "rectify_node"), partial(run, "stereo_fusion_node")
+segmentation_node = partial(run, "segmentation_node")
+parking_node = partial(run, "parking_node")
+rectify_node = partial(run, "rectify_node")
+stereo_fusion_node = partial(run, "stereo_fusion_node")
 
 if __name__ == "__main__":
     raise SystemExit(run(sys.argv.pop(1)))

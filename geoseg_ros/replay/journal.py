@@ -47,7 +47,8 @@ class Journal:
     def add(self, stamp: int, pose: Pose, view: View, image: Array | None, tracker: ParkingTracker) -> None:
         if tracker.path is not self._path:
             self._sections.append(self._outline())
-            self._path, self._kept = tracker.path, 0
+            self._path = tracker.path
+            self._kept = 0
         elif self._path and self._path.final > self._kept + 100:
             self._sections.append(self._outline()[: self._path.final - max(self._kept, self._path.first)])
             self._kept = self._path.final

@@ -22,7 +22,8 @@ from geoseg_ros.scoring.truth import Score
 
 
 def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:
-    (tracker, journal), track = trip, trip.journal.track
+    tracker, journal = trip
+    track = trip.journal.track
     false = {slot.id for score in scores.values() for slot in score.false_slots}
     missed = [
         Slot(
@@ -36,7 +37,8 @@ def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated
         {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())}
         for slot, verdict in sorted(verdicts, key=lambda card: not card[1])
     ]
-    (left, bottom), (right, top) = track.min(axis=0) - 20, track.max(axis=0) + 20
+    left, bottom = track.min(axis=0) - 20
+    right, top = track.max(axis=0) + 20
     page = (
         Environment(loader=PackageLoader(__package__, "."), autoescape=True)
         .get_template("page.html")
@@ -76,17 +78,20 @@ def _percentiles(counts: Counter[float]) -> list[float]:
 
 def _photograph(journal: Journal, track: KDTree, slot: Slot) -> dict[str, Any]:
     """The snapshot that shows the slot nearest and most centrally, with its outline drawn in."""
-    best, best_cost = None, np.inf
+    best = None
+    best_cost = np.inf
     for index in sorted(track.query_ball_point(slot.pose[:2], 25)):
         snapshot = journal.snapshots[index]
         projection = snapshot.camera.projection @ snapshot.pose.inverse.matrix
         u, v, z = projection @ [slot.pose.x, slot.pose.y, 0, 1]
         off_centre = abs(2 * u / snapshot.shape[1] - z)
         if off_centre < z and 0 < v < z * snapshot.shape[0] and z + 2 * off_centre < best_cost:
-            best, best_cost = (snapshot, projection), z + 2 * off_centre
+            best = (snapshot, projection)
+            best_cost = z + 2 * off_centre
     if best is None:
         return {}
-    picture, corners = journal.picture(best[0]), slot.corners()
+    picture = journal.picture(best[0])
+    corners = slot.corners()
     outline = np.linspace(corners, np.roll(corners, -1, axis=0), 30, axis=1).reshape(-1, 2)
     pixels = np.column_stack([outline, np.zeros(len(outline)), np.ones(len(outline))]) @ best[1].T
     pixels = pixels[pixels[:, 2] > 0.3]

@@ -68,8 +68,10 @@ class _Globe:
     """Odometry drifts, so each slot is aligned with the fixes of the 60 m around it."""
 
     def __init__(self, journal: Journal) -> None:
-        fixes, stamps = np.array(sorted(journal.fixes)), np.array([s.stamp for s in journal.snapshots], float)
-        self._tree, self._track = KDTree(journal.track), journal.track @ [1, 1j]
+        fixes = np.array(sorted(journal.fixes))
+        stamps = np.array([s.stamp for s in journal.snapshots], float)
+        self._tree = KDTree(journal.track)
+        self._track = journal.track @ [1, 1j]
         self._places = np.array([np.interp(stamps, fixes[:, 0], degrees, np.nan, np.nan) for degrees in fixes.T[1:]])
 
     def feature(self, slot: Slot) -> dict[str, Any] | None:
@@ -79,7 +81,8 @@ class _Globe:
             return None
         latitude, longitude = self._places[:, near]
         metres = np.radians(EARTH_RADIUS) * np.array([np.cos(np.radians(latitude.mean())), 1])  # a degree east, north
-        ours, theirs = self._track[near], longitude * metres[0] + 1j * latitude * metres[1]
+        ours = self._track[near]
+        theirs = longitude * metres[0] + 1j * latitude * metres[1]
         turn = np.exp(1j * np.angle(np.vdot(ours - ours.mean(), theirs - theirs.mean())))
         corners = (slot.corners() @ [1, 1j] - ours.mean()) * turn + theirs.mean()
         ring = (np.column_stack([corners.real, corners.imag]) / metres).round(7).tolist()

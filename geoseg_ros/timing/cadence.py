@@ -28,4 +28,5 @@ class Cadence:
         if 0 < gap < PAUSE:
             self._gaps.append(gap)
             self.missing += max(0, round(gap * self.rate / SECOND) - 1)
-        self.count, self.longest_gap = self.count + 1, max(self.longest_gap, gap / SECOND)
+        self.count = self.count + 1
+        self.longest_gap = max(self.longest_gap, gap / SECOND)

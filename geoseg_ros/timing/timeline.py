@@ -31,7 +31,8 @@ class Timeline:
     def step(self, stamp: int) -> Step:
         latest = stamp - 1 if self._latest is None else self._latest
         if self._before < stamp and self.is_leap(latest - stamp):
-            self._latest, self._jumped = stamp, []
+            self._latest = stamp
+            self._jumped = []
             return Step.INSTEAD
         if latest - BACK <= stamp <= latest:
             return Step.SKIP
@@ -44,6 +45,8 @@ class Timeline:
             if len(self._jumped) < CONFIRMATIONS:
                 return Step.SKIP
             before = self._jumped[-2]
-        self._before, self._latest, self._jumped = before, stamp, []
+        self._before = before
+        self._latest = stamp
+        self._jumped = []
         self._cadence.add(stamp)
         return Step.NEXT if stamp > latest else Step.RESTART
