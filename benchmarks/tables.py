@@ -24,7 +24,7 @@ PAGE = Path(__file__).parents[1] / "docs/paper.md"
 PAPER = PRESETS["paper"]
 CELLS = replace(
     PAPER,
-    settings=PAPER.settings.but(cell=4, grid_step=1, smoothing=3, features="texture"),
+    settings=PAPER.settings.replaced(cell=4, grid_step=1, smoothing=3, features="texture"),
     first=replace(PAPER.first, examples=500_000),
     second=replace(PAPER.second, examples=500_000),
 )
@@ -59,15 +59,15 @@ class Experiment:
     """One first stage, and any number of second stages on it."""
 
     def __init__(self, path: Path, features: str = "texture") -> None:
-        folder, self._preset = LabelledFolder(path), replace(CELLS, settings=CELLS.settings.but(features=features))
+        folder, self._preset = LabelledFolder(path), replace(CELLS, settings=CELLS.settings.replaced(features=features))
         train, self.test = (_stereo_if_any(list(folder.samples(split))) for split in ("train", "test"))
         self._classes, self._train = folder.classes, with_mirrored(train)
         self._first = fit_first_stage(self._train, self._preset)
         self._second: dict[Settings, Stumps] = {}
 
     def __call__(self, changes: dict[str, Any] | None) -> str:
-        settings = self._preset.settings.but(**changes or {})
-        if (key := settings.but(smoothing=1)) not in self._second:
+        settings = self._preset.settings.replaced(**changes or {})
+        if (key := settings.replaced(smoothing=1)) not in self._second:
             self._second[key] = fit_second_stage(self._train, self._first, replace(self._preset, settings=key))
         segmenter = Segmenter(Model(self._classes, settings, self._first, self._second[key]))
         return _measures(segmenter, self.test, first_stage_only=changes is None)

@@ -14,7 +14,8 @@ from geoseg_ros.files import written_whole
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 PARKING_COLOURS = [(60, 190, 60), (40, 40, 235), (255, 255, 255), (30, 215, 250), (200, 110, 40)]  # BGR
-TILE, LINE = 320, 20  # pixels of a sheet's pictures, and of a line of its text
+TILE = 320  # pixels of a sheet's pictures
+LINE = 20  # and of a line of its text
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -55,7 +56,8 @@ def _distinct(count: int) -> Array:
     """Each next colour is the one that looks least like grey and like all before it."""
     cube = (51 * np.indices((6, 6, 6)).reshape(3, -1).T).astype(np.uint8)
     lab = cv2.cvtColor(cube[None], cv2.COLOR_BGR2Lab)[0].astype(float)
-    gaps, chosen = np.hypot(*(lab[:, 1:] - 128).T), []
+    gaps = np.hypot(*(lab[:, 1:] - 128).T)
+    chosen = []
     for _ in range(count):
         chosen.append(gaps.argmax())
         gaps = np.minimum(gaps, np.linalg.norm(lab - lab[chosen[-1]], axis=1))
@@ -94,7 +96,8 @@ def legend(picture: Array, classes: Sequence[str]) -> Array:
     key = np.full((LINE * -(-len(classes) // across), picture.shape[1], 3), 255, np.uint8)
     for index, (name, colour) in enumerate(zip(classes, palette(tuple(classes)))):
         entry = key[index // across * LINE :, index % across * (TILE // 2 + 20) :][:LINE]
-        entry[3:-3, 2:18], entry[4:-4, 3:17] = 0, colour
+        entry[3:-3, 2:18] = 0
+        entry[4:-4, 3:17] = colour
         _write(entry[:, 22:], name)
     return np.vstack([picture, key])
 

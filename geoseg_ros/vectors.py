@@ -1,6 +1,9 @@
 """Sixteen numbers as one value, for kernels whose loops the compiler does not vectorise by itself.
 
 Vectors take `+ - * / & | >> >`, with each other or with scalars. LLVM maps them to whatever the processor has.
+
+This rests on numba's internals (`numba.core.cgutils`, array structs and llvmlite's IR), which any release may change.
+So `setup.py` allows only the range of numba that was tested. Run `test_kernels.py` and `test_segmenter.py` to widen it.
 """
 
 import operator
@@ -31,7 +34,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    (array, index, *_), (elements, indices, *_) = kinds, values
+    array, index, *_ = kinds
+    elements, indices, *_ = values
     indices = [context.cast(builder, i, k, types.intp) for i, k in zip(cgutils.unpack_tuple(builder, indices), index)]
     elements = context.make_array(array)(context, builder, elements)
     first = cgutils.get_item_pointer(context, builder, array, elements, indices)
@@ -118,7 +122,8 @@ def filled(_: Any, scalar: Any) -> Any:
 def floats(_: Any, vector: Any) -> Any:
     """Bytes, signed integers or doubles as 32-bit floats."""
     others = {types.uint8: ir.IRBuilder.uitofp, types.float64: ir.IRBuilder.fptrunc}
-    result, convert = Vector(types.float32), others.get(vector.dtype, ir.IRBuilder.sitofp)
+    result = Vector(types.float32)
+    convert = others.get(vector.dtype, ir.IRBuilder.sitofp)
     return result(vector), lambda context, builder, _, values: convert(builder, *values, context.get_value_type(result))
 
 

@@ -34,7 +34,8 @@ class Job(NamedTuple):
 def replay_all(jobs: Sequence[Job]) -> Iterator[Scores]:
     """A bag that cannot be used costs the others nothing: its error comes after them."""
     context = multiprocessing.get_context("spawn")
-    stop, errors = context.Event(), []
+    stop = context.Event()
+    errors = []
     handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         if len(jobs) == 1:
@@ -69,7 +70,8 @@ def _replay_in_worker(job: Job) -> Scores:
 def _replay(job: Job, stop: Event) -> Scores:
     """The last drive's results go into the job's folder, and those of earlier ones into folders in it."""
     cv2.setNumThreads(1)
-    replay, simulated = Replay(job.bag, job.config, job.topics), bool(job.truth and job.truth.simulated)
+    replay = Replay(job.bag, job.config, job.topics)
+    simulated = bool(job.truth and job.truth.simulated)
     claim_folder(job.folder)
     job.folder.mkdir(parents=True, exist_ok=True)
     print(f"{replay.bag.path}: {replay.inputs}", flush=True)

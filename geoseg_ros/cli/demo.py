@@ -24,12 +24,14 @@ def run(arguments: Namespace) -> None:
     claim_folder(arguments.output, ["report.html"])
     with tempfile.TemporaryDirectory() as scratch:
         print("Rendering a simulated drive with a camera in the right mirror ...", flush=True)
-        drive, folder = Drive.random(120, Conditions(seed=0)), Path(scratch)
+        drive = Drive.random(120, Conditions(seed=0))
+        folder = Path(scratch)
         export_bag(drive, folder)
         print("Playing it to segmentation_node and parking_node over DDS ...", flush=True)
         mount = {"camera_position": drive.camera.position, "camera_orientation": drive.camera.orientation}
         free, parked = count_live(Bag(folder / "bag"), mount)
-        replay, truth = Replay(folder / "bag", Config(), Topics()), Truth.load(folder / "truth.json")
+        replay = Replay(folder / "bag", Config(), Topics())
+        truth = Truth.load(folder / "truth.json")
         replay.run()
         trip = replay.trips[-1]
         write_report(replay, trip, trip.score(truth), True, arguments.output / "report.html")

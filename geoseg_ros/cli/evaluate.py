@@ -24,11 +24,13 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.training.review import Review
     from geoseg_ros.training.scoring import labeller, measures
 
-    segmenter, folder = Segmenter.load(arguments.model, workers()), LabelledFolder(arguments.folder)
+    segmenter = Segmenter.load(arguments.model, workers())
+    folder = LabelledFolder(arguments.folder)
     for path, suffixes in ((arguments.confusion, {".csv"}), (arguments.worst, {".png", ".jpg"})):
         if path:
             claim(path, lambda old, known=suffixes: old.suffix.lower() in known)  # type: ignore[misc]
-    review, label = Review(segmenter.classes), labeller(segmenter)
+    review = Review(segmenter.classes)
+    label = labeller(segmenter)
     for sample in tqdm(folder.samples("test", segmenter.classes), disable=None, leave=False):
         review.add(sample, label(sample.frame))
     figures = measures(review.matrix, segmenter.classes)

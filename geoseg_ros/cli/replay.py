@@ -20,10 +20,12 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.cli.batch import Job, replay_all
     from geoseg_ros.scoring.truth import Score, Truth
 
-    bags, (config, topics) = arguments.bags, bag_options(arguments)
+    bags = arguments.bags
+    config, topics = bag_options(arguments)
     if len(arguments.truth) not in (0, len(bags)):
         raise InputError(f"give one truth file for each bag: there are {len(arguments.truth)} for {len(bags)}")
-    truths, jobs = [Truth.load(path) for path in arguments.truth], []
+    truths = [Truth.load(path) for path in arguments.truth]
+    jobs = []
     for index, bag in enumerate(bags):
         name = bag.resolve().parent.name if bag.name == "bag" else bag.stem
         folder = arguments.output / f"{index + 1}_{name}" if len(bags) > 1 else arguments.output

@@ -37,15 +37,18 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.steps.segment import without_blanks
     from geoseg_ros.threads import workers
 
-    output, segmenter = arguments.output, Segmenter.load(arguments.model, workers())
+    output = arguments.output
+    segmenter = Segmenter.load(arguments.model, workers())
     paths = [path for given in arguments.inputs for path in (pictures_in(given) if given.is_dir() else [given])]
-    explain, replaced = arguments.explain or arguments.pixel, 0
+    explain = arguments.explain or arguments.pixel
+    replaced = 0
     _check_names(paths, output, ENDINGS if explain else ENDINGS[:2])
     rectifier = _rectifier(arguments)
     for name, image in tqdm((frame for path in paths for frame in _frames(path)), disable=None, leave=False):
         camera = None
         if rectifier:
-            image, camera = (rectify := rectifier(image.shape[:2]))(image), rectify.camera if arguments.config else None
+            image = (rectify := rectifier(image.shape[:2]))(image)
+            camera = rectify.camera if arguments.config else None
         labels = segmenter(image, camera=camera).labels
         labels = without_blanks(labels, image) if rectifier else labels
         pictures = {"_overlay": overlay(image, labels, segmenter.classes), "": labels}
@@ -60,7 +63,8 @@ def run(arguments: Namespace) -> None:
 def _explained(segmenter: "Segmenter", frame: "Frame", pixel: list[int] | None) -> dict[str, "Array"]:
     from geoseg_ros.segmentation.explanation import Explanation
 
-    (rows, columns), how = frame.shape, Explanation(segmenter, frame)
+    rows, columns = frame.shape
+    how = Explanation(segmenter, frame)
     x, y = pixel or (columns // 2, rows // 2)
     if not (0 <= x < columns and 0 <= y < rows):
         raise InputError(f"--pixel {x} {y} is outside a picture of {columns}x{rows}")
@@ -117,7 +121,8 @@ def _frames(path: Path) -> Iterator[tuple[str, "Array"]]:
     if path.suffix.lower() in SUFFIXES:
         yield path.stem, read_picture(path)
         return
-    video, count = cv2.VideoCapture(str(path)), 0
+    video = cv2.VideoCapture(str(path))
+    count = 0
     while (image := video.read()[1]) is not None:
         yield f"{path.stem}_{count:06}", image
         count += 1

@@ -39,9 +39,10 @@ def run(arguments: Namespace) -> None:
 
     if arguments.start and (arguments.set or arguments.balance is not None):
         raise InputError("--from keeps the model's settings and second stage, so it takes no --set or --balance")
-    folder, preset = (LabelledFolder(arguments.folder), PRESETS["accurate" if arguments.network else arguments.preset])
+    folder = LabelledFolder(arguments.folder)
+    preset = PRESETS["accurate" if arguments.network else arguments.preset]
     changes = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in arguments.set)}
-    preset = replace(preset, settings=preset.settings.but(**changes))
+    preset = replace(preset, settings=preset.settings.replaced(**changes))
     if arguments.steps and preset.network_steps:
         preset = replace(preset, network_steps=arguments.steps)
     elif arguments.steps:

@@ -46,8 +46,11 @@ class Sample:
         return self.resized(working_shape(self.frame.shape, pixels, 8)) if self.labels.size > pixels > 0 else self
 
     def mirrored(self) -> "Sample":
-        image, depth, camera = self.frame.image, self.frame.depth, self.frame.camera
-        depth, camera = None if depth is None else cv2.flip(depth, 1), camera and camera.mirrored(self.frame.shape)
+        image = self.frame.image
+        depth = self.frame.depth
+        camera = self.frame.camera
+        depth = None if depth is None else cv2.flip(depth, 1)
+        camera = camera and camera.mirrored(self.frame.shape)
         return replace(self, frame=Frame(cv2.flip(image, 1), depth, camera), labels=cv2.flip(self.labels, 1))
 
 
@@ -72,8 +75,10 @@ class LabelledFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         described = validated(_ClassFile, read_yaml(path / "classes.yaml"), path / "classes.yaml")
-        self.classes, self._palette = described.classes, described.palette
-        self._camera, self._baseline = None, None
+        self.classes = described.classes
+        self._palette = described.palette
+        self._camera = None
+        self._baseline = None
         if (camera_file := path / "camera.yaml").exists():
             fields = read_yaml(camera_file)
             self._camera = validated(Camera, fields, camera_file)
@@ -140,7 +145,8 @@ class FolderWriter:
     def __init__(self, path: Path, classes: tuple[str, ...]) -> None:
         if path.exists() and any(path.iterdir()):
             raise InputError(f"{path} is not empty; labels in it would be overwritten")
-        self._path, self._classes = path, classes
+        self._path = path
+        self._classes = classes
 
     def add(self, split: str, name: str, frame: Frame, labels: Array) -> None:
         """`labels` are class indices, or the BGR colours of `pictures.palette`."""

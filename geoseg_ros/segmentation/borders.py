@@ -24,7 +24,8 @@ def resampled(planes: Array, shape: tuple[int, ...]) -> Array:
 
 def label_pixels(shares: Array, image: Array, threads: int = 1) -> tuple[Array, Array]:
     """Labels and their confidence at the image's size, which is a whole multiple of the grid's."""
-    colours, winners = scaled(image, shares.shape[1:]), favourites(shares)
+    colours = scaled(image, shares.shape[1:])
+    winners = favourites(shares)
     if winners.shape == image.shape[:2]:
         return winners, shares.max(axis=0)
     labels = nearest(winners, image.shape[:2])
@@ -39,36 +40,48 @@ def _upsample(
     shares: Array, winners: Array, colours: Array, image: Array, labels: Array, first: int, last: int
 ) -> None:
     """Between four grid points that disagree, each has a say by its nearness and by its colour."""
-    (rows, columns), (height, width) = winners.shape, labels.shape
+    rows, columns = winners.shape
+    height, width = labels.shape
     scale = height // rows
     block = np.arange(scale * scale + LANES) % (scale * scale)  # a pixel in each vector lane
-    downs, rights = (block // scale).astype(np.int32), (block % scale).astype(np.int32)
+    downs = (block // scale).astype(np.int32)
+    rights = (block % scale).astype(np.int32)
     for top in range(first - 1, last - 1):
         for left in range(-1, columns):
-            ys, xs = (max(top, 0), min(top + 1, rows - 1)), (max(left, 0), min(left + 1, columns - 1))
+            ys = (max(top, 0), min(top + 1, rows - 1))
+            xs = (max(left, 0), min(left + 1, columns - 1))
             corners = ((ys[0], xs[0]), (ys[0], xs[1]), (ys[1], xs[0]), (ys[1], xs[1]))
-            a, b, c, d = winners[corners[0]], winners[corners[1]], winners[corners[2]], winners[corners[3]]
+            a = winners[corners[0]]
+            b = winners[corners[1]]
+            c = winners[corners[2]]
+            d = winners[corners[3]]
             if a == b and a == c and a == d:
                 continue
             for start in range(0, scale * scale, LANES):
                 y = clipped(load(downs, (start,)) + (top * scale + scale // 2), height - 1)
                 x = clipped(load(rights, (start,)) + (left * scale + scale // 2), width - 1)
-                pixel, one = y * width + x, filled(np.float32(1))
-                blue, green = floats(gather(image, pixel * 3)), floats(gather(image, pixel * 3 + 1))
+                pixel = y * width + x
+                one = filled(np.float32(1))
+                blue = floats(gather(image, pixel * 3))
+                green = floats(gather(image, pixel * 3 + 1))
                 red = floats(gather(image, pixel * 3 + 2))
-                down, right = (
-                    (floats(y - top * scale) + 0.5) / scale - 0.5,
-                    (floats(x - left * scale) + 0.5) / scale - 0.5,
-                )
+                down = (floats(y - top * scale) + 0.5) / scale - 0.5
+                right = (floats(x - left * scale) + 0.5) / scale - 0.5
                 nearness = ((one - down) * (one - right), (one - down) * right, down * (one - right), down * right)
                 for_a = for_b = for_c = for_d = filled(np.float32(0))
                 for corner in range(4):
                     i, j = corners[corner]
-                    p, q, r = blue - colours[i, j, 0], green - colours[i, j, 1], red - colours[i, j, 2]
+                    p = blue - colours[i, j, 0]
+                    q = green - colours[i, j, 1]
+                    r = red - colours[i, j, 2]
                     say = nearness[corner] / (p * p + q * q + r * r + COLOUR_SPREAD**2)
-                    for_a, for_b = for_a + say * shares[a, i, j], for_b + say * shares[b, i, j]
-                    for_c, for_d = for_c + say * shares[c, i, j], for_d + say * shares[d, i, j]
-                best, most = filled(a), for_a
+                    for_a = for_a + say * shares[a, i, j]
+                    for_b = for_b + say * shares[b, i, j]
+                    for_c = for_c + say * shares[c, i, j]
+                    for_d = for_d + say * shares[d, i, j]
+                best = filled(a)
+                most = for_a
                 for rival, support in ((b, for_b), (c, for_c), (d, for_d)):
-                    best, most = where(support > most, filled(rival), best), where(support > most, support, most)
+                    best = where(support > most, filled(rival), best)
+                    most = where(support > most, support, most)
                 scatter(labels, pixel, best)

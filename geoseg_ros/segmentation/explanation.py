@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.pictures import legend, overlay, palette, sheet
@@ -11,7 +12,6 @@ from geoseg_ros.segmentation.borders import label_pixels
 from geoseg_ros.segmentation.frame import Frame, nearest
 from geoseg_ros.segmentation.neighborhoods import Neighborhoods, local_count
 from geoseg_ros.segmentation.segmenter import Segmenter, at_working_size
-from geoseg_ros.segmentation.stumps import softmax
 
 RAY_NAMES = ("right", "left", "down", "up", "down right", "up left", "down left", "up right")
 SHOWN_CLASSES = 4  # the commonest in the frame
@@ -20,19 +20,22 @@ SHOWN_NEIGHBORHOODS = 8
 
 class Explanation:
     def __init__(self, segmenter: Segmenter, frame: Frame) -> None:
-        self._segmenter, self._shape = segmenter, frame.shape
+        self._segmenter = segmenter
+        self._shape = frame.shape
         self._frame = frame = at_working_size(frame, segmenter.settings)
-        self._unary, self._neighborhoods = segmenter.first_stage(frame), Neighborhoods(frame, segmenter.settings)
+        self._unary = segmenter.first_stage(frame)
+        self._neighborhoods = Neighborhoods(frame, segmenter.settings)
         self._scores = segmenter.second_stage(votes := self._neighborhoods.votes(self._unary))
         self._votes = votes.reshape(-1, *self._scores.shape)
         self._labels = segmenter.labelled(frame, self._unary, self._neighborhoods, self._scores).labels
 
     def stages(self) -> Array:
         """Figure 5."""
-        image, classes = self._frame.image, self._segmenter.classes
+        image = self._frame.image
+        classes = self._segmenter.classes
         results = {
             "first stage": label_pixels(self._unary, image)[0],
-            "second stage": label_pixels(softmax(self._scores), image)[0],
+            "second stage": label_pixels(softmax(self._scores, axis=0), image)[0],
             "after geodesic smoothing": self._labels,
         }
         tiles = [(title, overlay(image, labels, classes, tint=0.7)) for title, labels in results.items()]
@@ -40,19 +43,19 @@ class Explanation:
 
     def neighborhoods(self, x: int, y: int) -> Array:
         """Figure 3, for a pixel of the image as it was given."""
-        own, settings = self._neighborhoods, self._segmenter.settings
+        own = self._neighborhoods
+        settings = self._segmenter.settings
         cell = y * own.grid[0] // self._shape[0], x * own.grid[1] // self._shape[1]
-        shapes = {
-            f"gamma {gamma:g}": Neighborhoods(self._frame, settings.but(neighborhood="geodesic", gamma=gamma)).local
-            for gamma in (0, 10)
-        }
+        geodesic = [settings.replaced(neighborhood="geodesic", gamma=gamma) for gamma in (0, 10)]
+        shapes = {f"gamma {each.gamma:g}": Neighborhoods(self._frame, each).local for each in geodesic}
         shapes[f"the model's: {settings.neighborhood}"] = own.local
         shapes |= {"its rays": own.rays} if settings.rays else {}
         return sheet([[(title, self._painted(family.around(*cell), cell)) for title, family in shapes.items()]])
 
     def votes(self) -> Array:
         """Figures 6 and 7: a row for each neighborhood, a column for each class. White is all of the votes."""
-        settings, local = self._segmenter.settings, local_count(self._segmenter.settings)
+        settings = self._segmenter.settings
+        local = local_count(self._segmenter.settings)
         sized = settings.neighborhood in ("geodesic", "euclidean")
         names = [f"{settings.neighborhood} {n}" for n in (sorted(settings.sizes) if sized else range(1, local + 1))]
         maps = [*zip(["first stage", *names[:SHOWN_NEIGHBORHOODS]], self._votes)]
@@ -64,8 +67,10 @@ class Explanation:
 
     def _painted(self, neighborhoods: Sequence[Array], cell: tuple[int, int]) -> Array:
         """Each in its own colour, the smallest on top."""
-        grid, picture = self._neighborhoods.grid, self._frame.image.copy()
-        colours, step = palette(("",) * len(neighborhoods)), self._segmenter.settings.grid_step
+        grid = self._neighborhoods.grid
+        picture = self._frame.image.copy()
+        colours = palette(("",) * len(neighborhoods))
+        step = self._segmenter.settings.grid_step
         for colour, members in zip(colours, sorted(neighborhoods, key=len, reverse=True)):
             mask = np.isin(np.arange(grid[0] * grid[1]).reshape(grid), members).view(np.uint8)
             inside = nearest(cv2.dilate(mask, np.ones((step, step))), self._frame.shape) > 0

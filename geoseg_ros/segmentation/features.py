@@ -13,7 +13,8 @@ from geoseg_ros.vectors import LANES, clipped, floats, gather, load, store, vect
 
 WINDOWS = (2, 4, 8, 16, 32, 64)
 WALSH_FEATURES = 4 + 16 * (len(WINDOWS) - 1)  # of one channel
-HOG_BINS, HOG_RADIUS = 16, 2
+HOG_BINS = 16
+HOG_RADIUS = 2
 TEXTURE_FEATURES = 3 * WALSH_FEATURES + HOG_BINS
 DEPTH_FEATURES = 3 * WALSH_FEATURES + 3
 
@@ -26,7 +27,8 @@ class Features:
     """Prepares a frame once, and then describes any of its pixels."""
 
     def __init__(self, frame: Frame, modality: Modality) -> None:
-        self._shape, self._modality = frame.shape, modality
+        self._shape = frame.shape
+        self._modality = modality
         if modality != "depth":
             lab = cv2.split(cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab))
             self._colour = _integrals(lab, np.ones(frame.shape, np.uint8), cv2.CV_32S)
@@ -43,7 +45,8 @@ class Features:
         count = len(ys)
         ys, xs = (np.resize(each, vectors_for(count) * LANES).astype(np.int32) for each in (ys, xs))
         features = np.empty((feature_count(self._modality), len(ys)), np.float32)
-        features[0], features[1] = xs / self._shape[1], ys / self._shape[0]
+        features[0] = xs / self._shape[1]
+        features[1] = ys / self._shape[0]
         if self._modality != "depth":
             texture = features[2 : 2 + TEXTURE_FEATURES]
             _walsh_hadamard(*self._colour, ys, xs, texture[:-HOG_BINS])
@@ -67,12 +70,11 @@ def _walsh_hadamard(integrals: tuple[Array, ...], known: Array, ys: Array, xs: A
     Those coefficients depend only on the means of a 4x4 grid of blocks. A block with no known
     pixel takes the window's mean. Each vector lane holds one pixel.
     """
-    corners, grid = np.empty((5, 5, LANES), np.int32), np.empty((5, 5, LANES), integrals[0].dtype)
-    tally, counts, means = (
-        np.empty_like(corners),
-        np.empty((4, 4, LANES), np.float32),
-        np.empty((4, 4, LANES), np.float32),
-    )
+    corners = np.empty((5, 5, LANES), np.int32)
+    grid = np.empty((5, 5, LANES), integrals[0].dtype)
+    tally = np.empty_like(corners)
+    counts = np.empty((4, 4, LANES), np.float32)
+    means = np.empty_like(counts)
     for start in range(0, len(ys), LANES):
         first = 0
         for window in WINDOWS:
@@ -129,7 +131,10 @@ def _mean(sums: Array, counts: Array, i: int, j: int, otherwise: Any) -> Any:
 @inlined
 def _walsh_four(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
     """The transform of order four, in order of sequency."""
-    p, q, r, s = a + b, a - b, c + d, c - d
+    p = a + b
+    q = a - b
+    r = c + d
+    s = c - d
     return (p + r) * 0.25, (p - r) * 0.25, (q - s) * 0.25, (q + s) * 0.25
 
 
@@ -137,7 +142,8 @@ def _walsh_four(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
 def _gradient_histograms(magnitude: Array, angle: Array, ys: Array, xs: Array, out: Array) -> None:
     out[:] = 0
     for pixel in range(len(ys)):
-        y, x = ys[pixel], xs[pixel]
+        y = ys[pixel]
+        x = xs[pixel]
         for i in range(np.uint64(max(y - HOG_RADIUS, 0)), np.uint64(min(y + HOG_RADIUS + 1, angle.shape[0]))):
             for j in range(np.uint64(max(x - HOG_RADIUS, 0)), np.uint64(min(x + HOG_RADIUS + 1, angle.shape[1]))):
                 direction = int(angle[i, j] * (HOG_BINS / (2 * np.pi)) + 0.5) % HOG_BINS

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import softmax
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
@@ -11,7 +12,7 @@ from geoseg_ros.segmentation.features import Features
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.network import Network
 from geoseg_ros.segmentation.settings import Settings
-from geoseg_ros.segmentation.stumps import Classifier, Stumps, softmax
+from geoseg_ros.segmentation.stumps import Classifier, Stumps
 from geoseg_ros.threads import each
 
 FirstStage = Callable[[Frame], Array]
@@ -27,9 +28,10 @@ def first_stage(fitted: Stumps | bytes, settings: Settings, classes: int, thread
 
 def _boosted(classifier: Classifier, settings: Settings, threads: int) -> FirstStage:
     def probabilities(frame: Frame) -> Array:
-        features, (ys, xs) = Features(frame, settings.features), frame.centres(settings.cell)
+        features = Features(frame, settings.features)
+        ys, xs = frame.centres(settings.cell)
         batches = (slice(first, first + BATCH) for first in range(0, len(ys), BATCH))
-        parts = each(lambda batch: softmax(classifier(features(ys[batch], xs[batch]))), batches, threads)
+        parts = each(lambda batch: softmax(classifier(features(ys[batch], xs[batch])), axis=0), batches, threads)
         return np.hstack(parts).reshape(-1, *frame.grid(settings.cell))
 
     return probabilities
@@ -40,6 +42,6 @@ def _convolutional(network: Network, cell: int, classes: int) -> FirstStage:
         scores = network(frame)
         if scores.ndim != 3 or len(scores) != classes:
             raise InputError(f"the ONNX network gives scores of shape {scores.shape} for {classes} classes")
-        return softmax(resampled(scores, frame.grid(cell)))
+        return softmax(resampled(scores, frame.grid(cell)), axis=0)
 
     return probabilities

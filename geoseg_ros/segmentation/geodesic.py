@@ -49,7 +49,8 @@ def nearest_cells(lengths: Array, size: int, step: int, gamma: float, threads: i
     """
     _, rows, columns = lengths.shape
     size = min(size, max(1, rows // step) * max(1, columns // step))
-    edges, members = _padded_edges(lengths, step, np.float32(gamma)), np.empty((rows * columns, size), np.uint32)
+    edges = _padded_edges(lengths, step, np.float32(gamma))
+    members = np.empty((rows * columns, size), np.uint32)
     in_spans(lambda first, last: _search(edges, columns, step, first, members[first:last]), len(members), threads)
     return members
 
@@ -76,20 +77,29 @@ def _search(edges: Array, columns: int, step: int, first: int, members: Array) -
     distance, whose float bits order like integers, with the slot in the low bits: so the least
     key gives the next node. Taking a node withdraws the offers that others made of it.
     """
-    stride, (count, size) = edges.shape[1], members.shape
+    stride = edges.shape[1]
+    count, size = members.shape
     moves = ((step, 0), (-step, 0), (0, step), (0, -step))
     slots = 4 * (size + 1)
-    keys, paths, offsets = aligned(slots, NO_KEY), aligned(slots, np.float32(0)), aligned(slots, np.int32(0))
-    taken, cells = aligned(size, np.int32(0)), aligned(size, np.int32(0))
+    keys = aligned(slots, NO_KEY)
+    paths = aligned(slots, np.float32(0))
+    offsets = aligned(slots, np.int32(0))
+    taken = aligned(size, np.int32(0))
+    cells = aligned(size, np.int32(0))
     first_slot = aligned(len(edges) * stride, np.int32(0))  # of each taken node; slots 0 to 3 are spare
-    lanes, sources = load(np.arange(LANES, dtype=np.int32), (0,)), np.empty((2, LANES), np.int32)
+    lanes = load(np.arange(LANES, dtype=np.int32), (0,))
+    sources = np.empty((2, LANES), np.int32)
     for start in range(0, count, LANES):
         for lane in range(LANES):
             cell = first + min(start + lane, count - 1)
-            sources[0, lane], sources[1, lane] = cell, (cell // columns + step) * stride + cell % columns
-        offset, path = filled(np.int32(CENTRE << 16 | CENTRE)), filled(np.float32(0))
+            sources[0, lane] = cell
+            sources[1, lane] = (cell // columns + step) * stride + cell % columns
+        offset = filled(np.int32(CENTRE << 16 | CENTRE))
+        path = filled(np.float32(0))
         for rank in range(size):
-            dx, dy, own = (offset & 0xFFFF) - CENTRE, (offset >> 16) - CENTRE, 4 * (rank + 1)
+            dx = (offset & 0xFFFF) - CENTRE
+            dy = (offset >> 16) - CENTRE
+            own = 4 * (rank + 1)
             node = load(sources, (1, 0)) + dy * stride + dx
             here = node * LANES + lanes
             store(cells, (rank * LANES,), load(sources, (0, 0)) + dy * columns + dx)
@@ -101,20 +111,27 @@ def _search(edges: Array, columns: int, step: int, first: int, members: Array) -
                 right, down = moves[way]
                 theirs = gather(first_slot, here + (down * stride + right) * LANES)
                 scatter(keys, (theirs + (way ^ 1)) * LANES + lanes, filled(NO_KEY))
-                x, y, length = floats(dx + right), floats(dy + down), path + gather(edges, node * 4 + way)
-                key, slot = bits(x * x + y * y + length * length) & ~SLOT_BITS | own + way, ((own + way) * LANES,)
+                x = floats(dx + right)
+                y = floats(dy + down)
+                length = path + gather(edges, node * 4 + way)
+                key = bits(x * x + y * y + length * length) & ~SLOT_BITS | own + way
+                slot = ((own + way) * LANES,)
                 store(keys, slot, where(theirs > 0, filled(NO_KEY), key))
                 store(paths, slot, length)
                 store(offsets, slot, offset + ((down << 16) + right))
             a = b = c = d = filled(NO_KEY)
             for i in range(4 * LANES, (own + 4) * LANES, 4 * LANES):
-                a, b = least(a, load(keys, (i,))), least(b, load(keys, (i + LANES,)))
-                c, d = least(c, load(keys, (i + 2 * LANES,))), least(d, load(keys, (i + 3 * LANES,)))
+                a = least(a, load(keys, (i,)))
+                b = least(b, load(keys, (i + LANES,)))
+                c = least(c, load(keys, (i + 2 * LANES,)))
+                d = least(d, load(keys, (i + 3 * LANES,)))
             best = (least(least(a, b), least(c, d)) & SLOT_BITS) * LANES + lanes
-            offset, path = gather(offsets, best), gather(paths, best)
+            offset = gather(offsets, best)
+            path = gather(paths, best)
         for rank in range(size):
             scatter(first_slot, load(taken, (rank * LANES,)), filled(np.int32(0)))
         for lane in range(min(LANES, count - start)):
-            row, ranked = members[start + lane], cells[lane:]
+            row = members[start + lane]
+            ranked = cells[lane:]
             for rank in range(np.uint64(size)):
                 row[rank] = ranked[rank * np.uint64(LANES)]

@@ -73,7 +73,8 @@ class Model:
         if fields["format"] != FORMAT:
             raise ValueError(f"it has format {fields['format']}, and this release reads format {FORMAT}")
         header = validated(_Header, fields, "header")
-        classes, settings = header.classes, header.settings
+        classes = header.classes
+        settings = header.settings
 
         def stumps(name: str, features: int) -> Stumps:
             stage = Stumps(*(arrays[f"{name}_{field}"] for field in Stumps._fields))

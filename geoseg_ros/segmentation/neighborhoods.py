@@ -105,7 +105,9 @@ class Neighborhoods:
     """A frame's neighborhoods, as the settings choose them."""
 
     def __init__(self, frame: Frame, settings: Settings, threads: int = 1) -> None:
-        self.grid, self._settings, self._threads = frame.grid(settings.cell), settings, threads
+        self.grid = frame.grid(settings.cell)
+        self._settings = settings
+        self._threads = threads
         self._lengths = edge_lengths(frame, settings.cell, settings.grid_step, settings.distance)
         sizes = settings.sizes if settings.neighborhood == "geodesic" else ()
         self._members = self._nearest(max(*sizes, settings.ray_size, settings.smoothing), settings.gamma)
@@ -116,7 +118,8 @@ class Neighborhoods:
         """Equation 7: the cells' own probabilities, then a histogram for each local neighborhood and each ray."""
         features = np.empty((vote_count(self._settings, 1), len(unary), *self.grid), np.float32)
         features[0] = resampled(unary, self.grid)
-        votes, first_ray = favourites(features[0]), 1 + local_count(self._settings)
+        votes = favourites(features[0])
+        first_ray = 1 + local_count(self._settings)
         self.local.tally(votes, features[1:first_ray], self._threads)
         self.rays.tally(votes, features[first_ray:], self._threads)
         return features.reshape(-1, *self.grid)
@@ -128,7 +131,9 @@ class Neighborhoods:
         return shares[0]
 
     def _local(self, frame: Frame) -> Family:
-        kind, cell, sizes = self._settings.neighborhood, self._settings.cell, self._settings.sizes
+        kind = self._settings.neighborhood
+        cell = self._settings.cell
+        sizes = self._settings.sizes
         match kind:
             case "geodesic":
                 return Nearest(self._members, self.grid, sizes)

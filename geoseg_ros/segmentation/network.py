@@ -33,7 +33,8 @@ class Network:
         image, *others = self._session.get_inputs()
         if len(image.shape) != 4 or [other.name for other in others] not in ([], ["geometry"]):
             raise InputError("the ONNX network must take one image, 1 x 3 x rows x columns, and at most `geometry`")
-        self._image, self._takes_geometry = image.name, bool(others)
+        self._image = image.name
+        self._takes_geometry = bool(others)
         self._fixed_shape = tuple(image.shape[2:]) if all(isinstance(n, int) for n in image.shape[2:]) else None
 
     def __call__(self, frame: Frame) -> Array:
@@ -63,7 +64,8 @@ def geometry_planes(frame: Frame, shape: Shape) -> Array:
     if frame.camera is None:
         return planes
     camera = frame.camera.resized(frame.shape, shape)
-    planes[0], planes[1] = _elevations(camera, shape), 1
+    planes[0] = _elevations(camera, shape)
+    planes[1] = 1
     if frame.depth is not None:
         height = level_rays(camera, shape)[2] * nearest(frame.depth, shape) + camera.position[2]
         planes[3] = known = ~np.isnan(height)

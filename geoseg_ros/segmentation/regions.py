@@ -28,7 +28,8 @@ def mean_shift_segments(image: Array, cell: int) -> list[Array]:
 
 def _joined(modes: Array, tolerance: float) -> Array:
     """Adjacent pixels that shifted to nearly the same colour are one segment."""
-    pixels, colours = np.arange(modes[..., 0].size).reshape(modes.shape[:2]), modes.reshape(-1, 3).astype(np.float32)
+    pixels = np.arange(modes[..., 0].size).reshape(modes.shape[:2])
+    colours = modes.reshape(-1, 3).astype(np.float32)
     pairs = np.hstack([[pixels[1:].ravel(), pixels[:-1].ravel()], [pixels[:, 1:].ravel(), pixels[:, :-1].ravel()]])
     pairs = pairs[:, np.linalg.norm(colours[pairs[0]] - colours[pairs[1]], axis=1) <= tolerance]
     graph = coo_matrix((np.ones(pairs.shape[1]), tuple(pairs)), shape=(pixels.size,) * 2)

@@ -17,7 +17,8 @@ from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Classifier
 
-MOST_THREADS, MOST_CELLS = 64, 5_000_000
+MOST_THREADS = 64
+MOST_CELLS = 5_000_000
 
 
 class Segmentation(NamedTuple):
@@ -29,8 +30,10 @@ class Segmenter:
     def __init__(self, model: Model, threads: int = 1, pixels: int | None = None) -> None:
         if not 1 <= threads <= MOST_THREADS:
             raise InputError(f"threads must be from 1 to {MOST_THREADS}, not {threads}")
-        self.model, self.classes, self.threads = model, model.classes, threads
-        self.settings = model.settings if pixels is None else model.settings.but(pixels=pixels)
+        self.model = model
+        self.classes = model.classes
+        self.threads = threads
+        self.settings = model.settings if pixels is None else model.settings.replaced(pixels=pixels)
         self.first_stage = first_stage(model.first_stage, model.settings, len(model.classes), threads)
         self.second_stage = Classifier(model.second_stage)
         keep_freed_memory()

@@ -29,5 +29,5 @@ class Settings(BaseModel):
     smoothing: Size = 10
     detail: float = Field(0, ge=0, le=100, description="the weight of the first stage's finer output in the result")
 
-    def but(self, /, **changes: Any) -> "Settings":
+    def replaced(self, /, **changes: Any) -> "Settings":
         return validated(Settings, self.model_dump() | changes, "settings")

@@ -1,5 +1,6 @@
 """A fitted JointBoost classifier: decision stumps, each shared by a set of classes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,55 +30,57 @@ class Stumps(NamedTuple):
         )
 
 
-class Classifier:
-    """Stumps folded into one table: a feature adds the row for the number of its thresholds that it exceeds."""
+class _Table(NamedTuple):
+    """Stumps folded together: a feature adds the row for the number of its thresholds that it exceeds."""
 
+    features: Array  # those that are used
+    starts: Array  # of each one's thresholds and rows
+    thresholds: Array
+    rows: Array  # a score for each class, padded to whole vectors
+    bias: Array
+
+
+class Classifier:
     def __init__(self, stumps: Stumps) -> None:
         self.classes = len(stumps.bias)
-        self._used = np.unique(stumps.features)
-        thresholds, rows = [], []
-        for feature in self._used:
+        used = np.unique(stumps.features)
+        thresholds = []
+        rows = []
+        for feature in used:
             own = stumps.features == feature
             cuts, cut_of = np.unique(stumps.thresholds[own], return_inverse=True)
             steps = np.zeros((1 + len(cuts), self.classes))
             np.add.at(steps, 1 + cut_of, stumps.steps[own])
             thresholds.append(np.append(cuts, np.float32(np.inf)))
             rows.append(steps.cumsum(axis=0))
-        self._starts = np.cumsum([0, *map(len, thresholds)])
-        self._thresholds, self._bias = np.concatenate(thresholds), stumps.bias
-        self._table = aligned(self._starts[-1] * vectors_for(self.classes), np.float32(0)).reshape(self._starts[-1], -1)
-        self._table[:, : self.classes] = np.concatenate(rows)
+        starts = np.cumsum([0, *map(len, thresholds)])
+        padded = aligned(starts[-1] * vectors_for(self.classes), np.float32(0)).reshape(starts[-1], -1)
+        padded[:, : self.classes] = np.concatenate(rows)
+        self._table = _Table(used, starts, np.concatenate(thresholds), padded, stumps.bias)
 
     def __call__(self, features: Array, threads: int = 1) -> Array:
         """Scores, classes x ..., of features x ... . A missing feature exceeds no threshold."""
         values = features.reshape(len(features), -1)
         count = values.shape[1]
         values = np.ascontiguousarray(np.pad(values, ((0, 0), (0, LANES - count))) if count < LANES else values)
-        scores, fitted = np.empty((self.classes, values.shape[1]), np.float32), (self._table, self._bias)
-        cuts = self._used, self._starts, self._thresholds
-        in_spans(lambda first, last: _score(values, *cuts, *fitted, first, last, scores), vectors_for(count), threads)
+        scores = np.empty((self.classes, values.shape[1]), np.float32)
+        in_spans(partial(_score, self._table, values, scores), vectors_for(count), threads)
         return scores[:, :count].reshape(-1, *features.shape[1:])
 
 
 @kernel
-def _score(
-    values: Array,
-    used: Array,
-    starts: Array,
-    thresholds: Array,
-    table: Array,
-    bias: Array,
-    first: int,
-    last: int,
-    scores: Array,
-) -> None:
+def _score(table: _Table, values: Array, scores: Array, first: int, last: int) -> None:
     """Finds the rows with a cell in each lane, then adds them with a class in each lane."""
-    rows, sums = np.empty((len(used), LANES), np.int32), np.empty((4, LANES), np.float32)
-    flat, width = table.ravel(), table.shape[1]
+    used, starts, thresholds, _, bias = table
+    rows = np.empty((len(used), LANES), np.int32)
+    sums = np.empty((4, LANES), np.float32)
+    flat = table.rows.ravel()
+    width = table.rows.shape[1]
     for vector in range(first, last):
         start = min(vector * LANES, values.shape[1] - LANES)  # the last vector overlaps the one before
         for index in range(len(used)):
-            value, row = load(values, (used[index], start)), filled(np.int32(starts[index] * width))
+            value = load(values, (used[index], start))
+            row = filled(np.int32(starts[index] * width))
             for cut in range(np.uint64(starts[index]), np.uint64(starts[index + 1] - 1)):
                 row = where(value > thresholds[cut], row + width, row)
             store(rows, (index, 0), row)
@@ -94,9 +97,3 @@ def _score(
                 for k in range(group, min(group + LANES, len(bias))):
                     for cell in range(4):
                         scores[k, start + lane + cell] = bias[k] + sums[cell, k - group]
-
-
-def softmax(scores: Array) -> Array:
-    """Probabilities along the first axis."""
-    odds = np.exp(scores - scores.max(axis=0))
-    return odds / odds.sum(axis=0)

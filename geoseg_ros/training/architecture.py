@@ -39,7 +39,8 @@ class Bottleneck(nn.Sequential):
     """An inverted bottleneck with optional depthwise convolutions before and in the middle."""
 
     def __init__(self, given: int, made: int, before: int, middle: int, expansion: int, stride: int = 1):
-        wide, layers = given * expansion, OrderedDict()
+        wide = given * expansion
+        layers = OrderedDict()
         if before:
             layers["dw_start"] = Conv(given, given, before, groups=given, active=False)
         layers["pw_exp"] = Conv(given, wide, 1)
@@ -77,7 +78,8 @@ class FirstStageNet(nn.Module):
         self.head = nn.Sequential(Conv(16, 16, 3), nn.Conv2d(16, classes, 1))
 
     def forward(self, image: Tensor, geometry: Tensor) -> Tensor:
-        x, levels = self.stem((image - self.mean) / 0.226), []
+        x = self.stem((image - self.mean) / 0.226)
+        levels = []
         for stage in self.blocks:
             levels.append(x := stage(x))
         coarsest, coarse, middle, fine = (side(level) for side, level in zip(self.sides, levels[::-1]))
@@ -90,7 +92,8 @@ class FirstStageNet(nn.Module):
 
     @classmethod
     def from_imagenet(cls, classes: int) -> "FirstStageNet":
-        net, weights = cls(classes), load_file(hf_hub_download(ENCODER_WEIGHTS, "model.safetensors"))
+        net = cls(classes)
+        weights = load_file(hf_hub_download(ENCODER_WEIGHTS, "model.safetensors"))
         renamed = {k.replace("conv_stem", "stem.conv").replace("bn1", "bn"): v for k, v in weights.items()}
         net.load_state_dict({f"stem.{k}" if k.startswith("bn.") else k: v for k, v in renamed.items()}, strict=False)
         return net
@@ -110,12 +113,14 @@ class FirstStageNet(nn.Module):
         net = copy.deepcopy(self).eval()
         for layer in net.modules():
             if isinstance(layer, Conv) and isinstance(layer.bn, nn.BatchNorm2d):
-                layer.conv, layer.bn = fuse_conv_bn_eval(layer.conv, layer.bn), nn.Identity()
+                layer.conv = fuse_conv_bn_eval(layer.conv, layer.bn)
+                layer.bn = nn.Identity()
         return net
 
     def to_onnx(self) -> bytes:
         net = self.folded().half().float()  # the zeroed bits compress away, and cost no accuracy
-        file, example = io.BytesIO(), (torch.zeros(1, 3, 240, 320), torch.zeros(1, 4, 60, 80))
+        file = io.BytesIO()
+        example = (torch.zeros(1, 3, 240, 320), torch.zeros(1, 4, 60, 80))
         sizes = {name: {2: f"{name}_rows", 3: f"{name}_columns"} for name in ("image", "geometry", "scores")}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -27,7 +27,9 @@ def augmented(sample: Sample, shape: Shape, rng: Generator, strength: float, cut
         sample = with_pasted_vehicle(sample, cutouts[int(rng.integers(len(cutouts)))], rng)
     if cutouts and rng.random() < 0.1:
         sample = with_own_body(sample, rng)
-    image, depth, camera = _relit(sample.frame.image, rng, strength), sample.frame.depth, sample.frame.camera
+    image = _relit(sample.frame.image, rng, strength)
+    depth = sample.frame.depth
+    camera = sample.frame.camera
     if camera is None or rng.random() < 0.2:
         return replace(sample, frame=Frame(image))
     if depth is not None:
@@ -39,7 +41,8 @@ def augmented(sample: Sample, shape: Shape, rng: Generator, strength: float, cut
 
 def _reprojected(sample: Sample, shape: Shape, rng: Generator, strength: float) -> Sample:
     """Turn the camera towards a random spot, roll it, change its focal length, and perhaps mirror it."""
-    frame, (rows, columns) = sample.frame, sample.frame.shape
+    frame = sample.frame
+    rows, columns = sample.frame.shape
     old = frame.camera or replace(NOMINAL, fx=columns, fy=columns, cx=columns / 2, cy=rows / 2)
     # Show narrow cameras' things as near as a wide mirror camera sees a parked car.
     close = old.fx > 0.48 * columns and rng.random() < 0.3 * strength
@@ -50,10 +53,12 @@ def _reprojected(sample: Sample, shape: Shape, rng: Generator, strength: float) 
     row, column = np.clip(spot, margin, (rows, columns) - margin)
 
     yaw, pitch = np.arctan([(column - old.cx) / old.fx, (old.cy - row) / old.fy]) * rng.random()
-    tilt, roll = strength * rng.uniform(-0.3, 0.1), strength * rng.normal(0, 0.06)
+    tilt = strength * rng.uniform(-0.3, 0.1)
+    roll = strength * rng.normal(0, 0.06)
     turn = Rotation.from_euler("YXZ", [yaw, pitch + tilt * (rng.random() < 0.5), roll]).as_matrix()
     x, y, z = turn.T @ np.linalg.solve(old.matrix, [column, row, 1])
-    fx, fy = zoom * z * old.fx * np.exp(rng.normal(0, 0.1 * strength)), zoom * z * old.fy
+    fx = zoom * z * old.fx * np.exp(rng.normal(0, 0.1 * strength))
+    fy = zoom * z * old.fy
     new = replace(old.turned(turn), fx=fx, fy=fy, cx=shape[1] / 2 - fx * x / z, cy=shape[0] / 2 - fy * y / z)
     back = old.matrix @ turn @ np.linalg.inv(new.matrix)
 
@@ -61,7 +66,8 @@ def _reprojected(sample: Sample, shape: Shape, rng: Generator, strength: float) 
         flags = interpolation | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(plane, back, shape[::-1], flags=flags, borderValue=(outside,) * 3)
 
-    image, labels = (warped(frame.image, cv2.INTER_LINEAR, 0), warped(sample.labels, cv2.INTER_NEAREST, UNLABELLED))
+    image = warped(frame.image, cv2.INTER_LINEAR, 0)
+    labels = warped(sample.labels, cv2.INTER_NEAREST, UNLABELLED)
     depth = None
     if frame.depth is not None:
         old_over_new = back[2, 0] * np.arange(shape[1]) + back[2, 1] * np.arange(shape[0])[:, None] + back[2, 2]
@@ -87,8 +93,10 @@ def _relit(image: Array, rng: Generator, strength: float) -> Array:
         patches = cv2.resize(rng.normal(0, 1, (rng.integers(3, 14), 5)).astype(np.float32), image.shape[1::-1])
         light = 1 + np.clip(patches * rng.uniform(1, 12), -1, 1) * rng.uniform(0.1, 0.5)
         image = cv2.multiply(image, cv2.merge([light] * 3), dtype=cv2.CV_8U)
-    gain, gamma = np.exp(rng.normal(0, 0.15 + 0.2 * strength)), np.exp(rng.normal(0, 0.12 + 0.15 * strength))
-    balance, haze = np.exp(rng.normal(0, 0.08 * strength, 3)), max(0.0, rng.normal(0, 0.08 * strength))
+    gain = np.exp(rng.normal(0, 0.15 + 0.2 * strength))
+    gamma = np.exp(rng.normal(0, 0.12 + 0.15 * strength))
+    balance = np.exp(rng.normal(0, 0.08 * strength, 3))
+    haze = max(0.0, rng.normal(0, 0.08 * strength))
     curve = haze + (1 - haze) * gain * balance * np.linspace(0, 1, 256)[:, None, None] ** gamma
     image = cv2.LUT(image, np.clip(255 * curve, 0, 255).astype(np.uint8))
     if rng.random() < 0.3 * strength:

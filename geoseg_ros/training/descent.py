@@ -47,7 +47,8 @@ class Descent:
 
     def __init__(self, net: FirstStageNet, steps: int, rate: float, preset: Preset, seed: int) -> None:
         self.net = net.to(memory_format=torch.channels_last).train()
-        self._preset, self._rng = preset, np.random.default_rng(seed)
+        self._preset = preset
+        self._rng = np.random.default_rng(seed)
         encoder = [*net.stem.parameters(), *net.blocks.parameters()]
         decoder = [weight for weight in net.parameters() if all(weight is not other for other in encoder)]
         groups = [{"params": encoder, "lr": rate / 12}, {"params": decoder, "lr": rate}]

@@ -53,7 +53,8 @@ def export_drafts(replay: Replay, count: int, folder: Path) -> int:
     """Also writes `drafts.zip`, the labels in the "Segmentation mask 1.1" form that CVAT imports."""
     if replay.inputs.topics.labels:
         raise InputError("drafts come from a model and an image topic, not from --labels-topic")
-    writer, varied = FolderWriter(folder, PARKING_CLASSES), Varied(count)
+    writer = FolderWriter(folder, PARKING_CLASSES)
+    varied = Varied(count)
     replay.run(varied)
     colours = palette(PARKING_CLASSES)
     names = [f"frame_{index:04}" for index in range(len(varied.kept))]

@@ -38,7 +38,8 @@ def gather_examples(
     If there are too many, the common classes are thinned most, and weighted up again. With `beliefs`,
     the features start with class probabilities, which decide where a label allows several classes.
     """
-    grid, classes = np.s_[SAMPLING_GRID // 2 :: SAMPLING_GRID], samples[0].meanings.shape[1]
+    grid = np.s_[SAMPLING_GRID // 2 :: SAMPLING_GRID]
+    classes = samples[0].meanings.shape[1]
     counts = np.sum([np.bincount(s.classes[grid, grid].ravel(), minlength=256) for s in samples], axis=0)
     counts[UNLABELLED] = 0
     if np.count_nonzero(counts) < 2:
@@ -46,11 +47,13 @@ def gather_examples(
     chances = _chances(counts, min(boosting.examples, MOST_VALUES // features))
 
     def examples_of(index: int) -> tuple[Array, Array, Array]:
-        sample, rng = samples[index], np.random.default_rng([seed, index])
+        sample = samples[index]
+        rng = np.random.default_rng([seed, index])
         top, left = rng.integers(SAMPLING_GRID, size=2)
         chance = chances[sample.classes[top::SAMPLING_GRID, left::SAMPLING_GRID]]
         rows, columns = rng.permutation(np.argwhere(rng.random(chance.shape) < chance)).T
-        ys, xs = top + SAMPLING_GRID * rows, left + SAMPLING_GRID * columns
+        ys = top + SAMPLING_GRID * rows
+        xs = left + SAMPLING_GRID * columns
         values = describe(sample.frame, ys, xs)
         answers = sample.meanings[sample.labels[ys, xs]] * (values[:classes].T + 1e-6 if beliefs else 1)
         return values, answers.argmax(axis=1).astype(np.uint8), chance[rows, columns]
@@ -61,7 +64,8 @@ def gather_examples(
     bins: Array = np.hstack(
         with_progress(lambda each: binned(np.ascontiguousarray(each), thresholds), values, "thresholds")
     )
-    label, stands_for = np.concatenate(labels), 1 / np.concatenate(drawn)
+    label = np.concatenate(labels)
+    stands_for = 1 / np.concatenate(drawn)
     importance = stands_for * np.bincount(label, stands_for)[label] ** -boosting.balance
     return Examples(bins, thresholds, label, importance.astype(np.float32), classes)
 
@@ -85,7 +89,9 @@ def thresholds_for(features: Array) -> Array:
 
 @kernel
 def binned(features: Array, thresholds: Array) -> Array:
-    bins, counts = np.empty(features.shape, np.uint8), np.empty(features.shape[1], np.float32)
+    """How many thresholds each value exceeds. NumPy's `searchsorted` takes ten times as long."""
+    bins = np.empty(features.shape, np.uint8)
+    counts = np.empty(features.shape[1], np.float32)
     for feature in range(len(features)):
         counts[:] = 0
         for cut in thresholds[feature]:

@@ -33,7 +33,8 @@ def fit(samples: Sequence[Sample], classes: Classes, preset: Preset, seed: int =
         rest, held = held_out(samples, 7)
         unbiased, network = fit_network(rest, samples, len(classes), preset, seed)
         return Model(classes, preset.settings, network, fit_second_stage(held, unbiased, preset, seed))
-    preset, samples = replace(preset, settings=_usable(preset.settings, samples)), with_mirrored(samples)
+    preset = replace(preset, settings=_usable(preset.settings, samples))
+    samples = with_mirrored(samples)
     first = fit_first_stage(samples, preset, seed)
     return Model(classes, preset.settings, first, fit_second_stage(samples, first, preset, seed))
 
@@ -57,7 +58,8 @@ def with_mirrored(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def fit_first_stage(samples: Sequence[Sample], preset: Preset, seed: int = 0) -> Stumps:
-    samples, modality = _at_working_size(samples, preset.settings), preset.settings.features
+    samples = _at_working_size(samples, preset.settings)
+    modality = preset.settings.features
 
     def describe(frame: Frame, ys: Array, xs: Array) -> Array:
         return Features(frame, modality)(ys, xs)
@@ -68,8 +70,10 @@ def fit_first_stage(samples: Sequence[Sample], preset: Preset, seed: int = 0) ->
 
 
 def fit_second_stage(samples: Sequence[Sample], first: Stumps | bytes, preset: Preset, seed: int = 0) -> Stumps:
-    settings, classes = preset.settings, samples[0].meanings.shape[1]
-    samples, unary = _at_working_size(samples, settings), first_stage(first, settings, classes)
+    settings = preset.settings
+    classes = samples[0].meanings.shape[1]
+    samples = _at_working_size(samples, settings)
+    unary = first_stage(first, settings, classes)
 
     def describe(frame: Frame, ys: Array, xs: Array) -> Array:
         return Neighborhoods(frame, settings).votes(unary(frame))[:, ys // settings.cell, xs // settings.cell]
@@ -84,7 +88,7 @@ def _usable(settings: Settings, samples: Sequence[Sample]) -> Settings:
         return settings
     if settings.features == "depth":
         raise InputError("features=depth needs `right/` or `disparity/` pictures, and the folder has none")
-    return settings.but(features="texture")
+    return settings.replaced(features="texture")
 
 
 def _at_working_size(samples: Sequence[Sample], settings: Settings) -> list[Sample]:

@@ -28,12 +28,16 @@ class _State(NamedTuple):
 
 
 def fit_stumps(examples: Examples, boosting: Boosting, seed: int) -> Stumps:
-    rounds, rng = boosting.rounds, np.random.default_rng(seed)
-    bins, thresholds, labels, importance, classes = examples
+    rounds = boosting.rounds
+    rng = np.random.default_rng(seed)
+    bins = examples.bins
+    labels = examples.labels
+    classes = examples.classes
     one_hot = np.eye(classes, vectors_for(classes) * LANES, dtype=np.float32)
     probabilities = aligned(len(labels) * vectors_for(classes), np.float32(0)).reshape(len(labels), -1)
     probabilities[:, :classes] = 1 / classes
-    state, odds = _State(probabilities, labels, importance / importance.mean(), one_hot), np.ones_like(one_hot[:2])
+    state = _State(probabilities, labels, examples.importance / examples.importance.mean(), one_hot)
+    odds = np.ones_like(one_hot[:2])
     totals = state.importance.copy()  # in proportion to each example's summed weights
     features, cuts = np.zeros((2, rounds), np.int32)
     responses = np.zeros((rounds, 2, classes), np.float32)  # below and above the threshold
@@ -41,13 +45,14 @@ def fit_stumps(examples: Examples, boosting: Boosting, seed: int) -> Stumps:
         tried = rng.choice(len(bins), max(1, round(FEATURE_SHARE * len(bins))), replace=False)
         drawn, weights = _draw(*state, totals, rng.random())
         stump, sharing = _best_shared_stump(_tallies(bins, tried, drawn, weights, labels[drawn], classes, THRESHOLDS))
-        features[index], cuts[index] = tried[stump // THRESHOLDS], stump % THRESHOLDS
+        features[index] = tried[stump // THRESHOLDS]
+        cuts[index] = stump % THRESHOLDS
         sides = (bins[features[index]] > cuts[index]).view(np.uint8)
         responses[index] = boosting.rate * _responses(_side_sums(*state, sides)[..., :classes], sharing)
         odds[:, :classes] = np.exp(responses[index])
         _update(*state, sides, odds, totals)
     below, above = responses.swapaxes(0, 1)
-    return Stumps(features, thresholds[features, cuts], above - below, below.sum(axis=0))
+    return Stumps(features, examples.thresholds[features, cuts], above - below, below.sum(axis=0))
 
 
 def _responses(sums: Array, sharing: Array) -> Array:
@@ -73,13 +78,15 @@ def _draw(
     probabilities: Array, labels: Array, importance: Array, one_hot: Array, totals: Array, offset: float
 ) -> tuple[Array, Array]:
     """Examples at even steps of their summed weight, and their weights with that sum divided out."""
-    step, groups = 1e-12, probabilities.shape[1] // LANES
+    step = 1e-12
+    groups = probabilities.shape[1] // LANES
     for total in totals:
         step += total
     step /= SEARCH_EXAMPLES
     drawn = np.empty(SEARCH_EXAMPLES + 1, np.uint32)
     weights = aligned(groups * len(drawn), np.float32(0)).reshape(groups, len(drawn), LANES)
-    count, passed = 0, offset * step
+    count = 0
+    passed = offset * step
     for i in range(len(totals)):
         passed += totals[i]
         if passed >= step:
@@ -87,7 +94,9 @@ def _draw(
             for group in range(groups):
                 errors = _errors(probabilities, labels, importance, one_hot, i, group * LANES)
                 store(weights, (group, count, 0), _magnitude(errors) * (times / totals[i]))
-            drawn[count], count, passed = i, count + 1, passed - times * step
+            drawn[count] = i
+            count = count + 1
+            passed = passed - times * step
     return drawn[:count], weights
 
 
@@ -95,9 +104,11 @@ def _draw(
 def _tallies(bins: Array, tried: Array, drawn: Array, weights: Array, labels: Array, classes: int, cuts: int) -> Array:
     """Weight and signed weight, above and below each threshold: classes x 4 x (features x thresholds)."""
     own = np.array([weights[labels[i] // LANES, i, labels[i] % LANES] for i in range(len(drawn))])
-    tallies, values = np.empty((classes, 4, len(tried) * cuts), np.float32), np.empty(len(drawn), np.uint8)
+    tallies = np.empty((classes, 4, len(tried) * cuts), np.float32)
+    values = np.empty(len(drawn), np.uint8)
     histogram = aligned(2 * (cuts + 1) * len(weights), np.float32(0)).reshape(2, cuts + 1, -1)
-    everyone, positive = histogram[0], histogram[1]
+    everyone = histogram[0]
+    positive = histogram[1]
     for index in range(len(tried)):
         histogram[:] = 0
         feature = bins[tried[index]]
@@ -113,11 +124,14 @@ def _tallies(bins: Array, tried: Array, drawn: Array, weights: Array, labels: Ar
             weight = signed = np.float32(0)
             out = tallies[c, :, index * cuts :]
             for cut in range(cuts + 1):
-                weight, signed = weight + everyone[cut, c], signed + 2 * positive[cut, c] - everyone[cut, c]
+                weight = weight + everyone[cut, c]
+                signed = signed + 2 * positive[cut, c] - everyone[cut, c]
                 if cut < cuts:
-                    out[2, cut], out[3, cut] = weight, signed
+                    out[2, cut] = weight
+                    out[3, cut] = signed
             for cut in range(cuts):
-                out[0, cut], out[1, cut] = weight - out[2, cut], signed - out[3, cut]
+                out[0, cut] = weight - out[2, cut]
+                out[1, cut] = signed - out[3, cut]
     return tallies
 
 
@@ -127,32 +141,44 @@ def _best_shared_stump(tallies: Array) -> tuple[int, Array]:
     classes, _, stumps = tallies.shape
     # What a class gains from a constant, which is what it gets if it does not share the stump.
     alone = (tallies[:, 1, 0] + tallies[:, 3, 0]) ** 2 / (tallies[:, 0, 0] + tallies[:, 2, 0] + TINY)
-    joint, gains = np.zeros((4, stumps), np.float32), np.empty(stumps, np.float32)
-    sharing, best_sharing = np.zeros(classes, np.bool_), np.zeros(classes, np.bool_)
-    best_gain, best_stump, floor = -np.inf, 0, np.float32(0.1)
+    joint = np.zeros((4, stumps), np.float32)
+    gains = np.empty(stumps, np.float32)
+    sharing = np.zeros(classes, np.bool_)
+    best_sharing = np.zeros(classes, np.bool_)
+    best_gain = -np.inf
+    best_stump = 0
+    floor = np.float32(0.1)
     for _ in range(classes - 1):
-        added, added_gain, added_stump = 0, -np.inf, 0
+        added = 0
+        added_gain = -np.inf
+        added_stump = 0
         for c in np.flatnonzero(~sharing):
             own = tallies[c]
             for i in range(stumps):
-                above, below = joint[1, i] + own[1, i], joint[3, i] + own[3, i]
+                above = joint[1, i] + own[1, i]
+                below = joint[3, i] + own[3, i]
                 gains[i] = above * above / (joint[0, i] + own[0, i] + floor)
                 gains[i] += below * below / (joint[2, i] + own[2, i] + floor)
             stump = _largest(gains)
             if gains[stump] - alone[c] > added_gain:
-                added, added_gain, added_stump = int(c), gains[stump] - alone[c], stump
+                added = int(c)
+                added_gain = gains[stump] - alone[c]
+                added_stump = stump
         added_gain -= alone[sharing].sum()
         sharing[added] = True
         joint += tallies[added]
         if added_gain > best_gain:
-            best_gain, best_stump, best_sharing = added_gain, added_stump, sharing.copy()
+            best_gain = added_gain
+            best_stump = added_stump
+            best_sharing = sharing.copy()
     return best_stump, best_sharing
 
 
 @kernel
 def _largest(values: Array) -> int:
     """`argmax` of floats that are not negative: as integers, their maximum vectorises."""
-    bits, most = values.view(np.int32), np.int32(0)
+    bits = values.view(np.int32)
+    most = np.int32(0)
     for i in range(len(bits)):
         most = max(most, bits[i])
     for i in range(len(bits)):
@@ -172,8 +198,10 @@ def _side_sums(probabilities: Array, labels: Array, importance: Array, one_hot: 
             for i in range(np.uint64(start), np.uint64(min(start + 1024, len(labels)))):
                 errors = _errors(probabilities, labels, importance, one_hot, i, group)
                 high = errors * np.float32(sides[i])
-                below, above = below + _magnitude(errors - high), above + _magnitude(high)
-                signed_below, signed_above = signed_below + (errors - high), signed_above + high
+                below = below + _magnitude(errors - high)
+                above = above + _magnitude(high)
+                signed_below = signed_below + (errors - high)
+                signed_above = signed_above + high
             for index, part in enumerate((below, above, signed_below, signed_above)):
                 store(block, (index // 2, index % 2, group), part)
         sums += block

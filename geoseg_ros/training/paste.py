@@ -36,12 +36,17 @@ def with_pasted_vehicle(sample: Sample, cutout: Array, rng: Generator) -> Sample
     placing = cv2.getRotationMatrix2D(tuple(centre), rng.normal(0, 5), scale)
     placing[:, 2] += (columns * rng.random(), rows * rng.uniform(0.45, 0.95)) - centre
     moved = cv2.warpAffine(cutout[:, :: rng.choice([1, -1])], placing, (columns, rows))
-    paint, inside, labels, image = (moved[..., :3], moved[..., 3] > 127, sample.labels.copy(), sample.frame.image)
+    paint = moved[..., :3]
+    inside = moved[..., 3] > 127
+    labels = sample.labels.copy()
+    image = sample.frame.image
     if rng.random() < 0.25:  # a decoy of the same outline, so that a pasted edge does not give a vehicle away
         shift = rng.integers(columns)
-        paint, labels[inside] = np.roll(image, shift, axis=1), np.roll(labels, shift, axis=1)[inside]
+        paint = np.roll(image, shift, axis=1)
+        labels[inside] = np.roll(labels, shift, axis=1)[inside]
     else:
-        paint, labels[inside] = cv2.convertScaleAbs(paint, alpha=rng.uniform(0.3, 1.2)), PASTED
+        paint = cv2.convertScaleAbs(paint, alpha=rng.uniform(0.3, 1.2))
+        labels[inside] = PASTED
     meanings = sample.meanings.copy()
     meanings[PASTED, VEHICLE] = 1
     return _covered(replace(sample, labels=labels, meanings=meanings), paint, inside)
@@ -66,7 +71,8 @@ def with_other_pavement(sample: Sample, rng: Generator) -> Sample:
 
 
 def _covered(sample: Sample, paint: Array, inside: Array) -> Sample:
-    frame, share = sample.frame, cv2.blur(inside.astype(np.float32), (3, 3))
+    frame = sample.frame
+    share = cv2.blur(inside.astype(np.float32), (3, 3))
     image = cv2.blendLinear(np.ascontiguousarray(paint), frame.image, share, 1 - share)
     depth = None if frame.depth is None else np.where(inside, np.float32(np.nan), frame.depth)
     return replace(sample, frame=replace(frame, image=image, depth=depth))

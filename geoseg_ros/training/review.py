@@ -17,7 +17,8 @@ WORST = 8  # pictures on the sheet
 
 class Review:
     def __init__(self, classes: Sequence[str]) -> None:
-        self.classes, self.matrix = classes, np.zeros((len(classes), len(classes)), int)
+        self.classes = classes
+        self.matrix = np.zeros((len(classes), len(classes)), int)
         self._worst: list[tuple[float, list[tuple[str, Array]]]] = []
 
     def add(self, sample: Sample, predicted: Array) -> None:
@@ -38,7 +39,8 @@ class Review:
         return "\ufeff" + text.getvalue()  # tells spreadsheets that it is UTF-8
 
     def _row(self, sample: Sample, predicted: Array, wrong: float) -> list[tuple[str, Array]]:
-        image, truth = sample.frame.image, sample.classes
+        image = sample.frame.image
+        truth = sample.classes
         errors = image // 2
         errors[(truth != UNLABELLED) & (sample.meanings[sample.labels, predicted] == 0)] = (0, 0, 255)
         tiles = {

@@ -32,7 +32,8 @@ def confusion(sample: Sample, predicted: Array) -> Array:
     counts = np.bincount((sample.labels.astype(int) * classes + predicted).ravel(), minlength=256 * classes)
     matrix = np.zeros((classes, classes), int)
     for value in np.flatnonzero(sample.meanings.any(axis=1)):
-        allowed, row = sample.meanings[value], counts[value * classes :][:classes]
+        allowed = sample.meanings[value]
+        row = counts[value * classes :][:classes]
         true = allowed.argmax()
         matrix[true] += row * (allowed == 0)
         matrix[true, true] += row[allowed > 0].sum()
@@ -49,7 +50,8 @@ def measures(matrix: Array, classes: Sequence[str]) -> dict[str, Any]:
     if not present.any():
         raise InputError("no pixel is labelled")
     right, true, predicted = (counts[present] for counts in (matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)))
-    iou, names = 100 * right / (true + predicted - right), np.array(classes)[present].tolist()
+    iou = 100 * right / (true + predicted - right)
+    names = np.array(classes)[present].tolist()
     return {
         "global_accuracy": float(100 * right.sum() / true.sum()),
         "class_accuracy": float(100 * np.mean(right / true)),
