@@ -1,6 +1,7 @@
 """The simulator on a layout and on its own streets, and the rules by which slots are scored."""
 
 import json
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from geoseg_ros.scoring.truth import Truth, score
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.layout import Layout
 from geoseg_ros.simulation.props import KINDS
+from geoseg_ros.simulation.scene import Kind
+from geoseg_ros.simulation.street import Street
 
 CAR = [4.4, 1.8, 1.5]
 
@@ -209,3 +212,92 @@ def test_a_replays_slots_are_a_truth_file(geoseg, simulated, tmp_path):
 def test_the_public_truth_files_and_layouts_load(data):
     assert len([Truth.load(path) for path in data.glob("drives/*/truth.json")]) >= 5
     assert len([Truth(**Layout.load(path).model_dump()["truth"]) for path in data.glob("layouts/*.json")]) >= 67
+
+
+def street(seed=3):
+    return Street(np.random.default_rng(seed))
+
+
+def passed(street, **conditions):
+    return Drive(street, Conditions(unsteadiness=0, **conditions), [(street.length + 8, 8, 0)])
+
+
+STREETS = {  # spaces and vehicles, and then those that are left open
+    "a row": (lambda: street().vehicle().gap(13).vehicle("bus"), (2, 2, 0, 0)),
+    "nearly a space": (lambda: street().vehicle().gap(5.8).vehicle(), (0, 2, 1, 0)),
+    "barely two": (lambda: street().vehicle().gap(12.2).vehicle(), (1, 2, 1, 0)),
+    "a recess": (lambda: street().recess(13), (2, 0, 0, 0)),
+    "a recess as long as a lane": (lambda: street().recess(69), (0, 0, 11, 0)),
+    "no sign of parking": (lambda: street().side_street(8).gap(13).side_street(8), (0, 0, 2, 0)),
+    "half on the pavement": (lambda: street().vehicle(on_pavement=0.5).gap(8, 0.5), (0, 1, 1, 0)),
+    "hatched": (lambda: street().vehicle().hatched(14).vehicle(), (0, 2, 0, 0)),
+    "lanes": (lambda: street().lane(50, 2.6, "oncoming").cycle_lane(50).lane(60, 3, "creeping"), (0, 0, 0, 0)),
+    "behind a pacing car": (
+        lambda: street().move_out(3).traffic("pacing", 20).vehicle().gap(8).no_parking(12).vehicle(),
+        (0, 1, 1, 1),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", STREETS)
+def test_the_truth_of_a_made_up_street(case):
+    build, expected = STREETS[case]
+    truth = passed(build()).truth()
+    assert tuple(sum(place.get("capacity", 1) for place in truth[kind]) for kind in get_args(Kind)) == expected
+
+
+def test_mixed_streets_park_as_far_out_as_real_ones():
+    distances = []
+    for seed in range(40):
+        mixed = street(seed).mixed(500)
+        alongs = [place.along for place in mixed.places if place.kind == "parked"]
+        distances += list(np.interp(alongs, *np.transpose(mixed.course)) + 1.05)
+    assert np.percentile(distances, [50, 90]) == pytest.approx([3.4, 5.7], abs=0.45)
+
+
+def test_we_head_where_we_go_through_a_lane_change_on_a_bend():
+    bend = Street(np.random.default_rng(0), curvature=1 / 40).vehicle().move_out(5).gap(25).vehicle()
+    drive = passed(bend)
+    steps = np.diff(drive.odometry[:, :2] @ [1, 1j])
+    assert np.abs(np.angle(steps * np.exp(-1j * drive.odometry[1:, 2]))).max() < 0.02
+    near, far = (np.hypot(*(drive.odometry[:, :2] - (car["x"], car["y"])).T).min() for car in drive.truth()["parked"])
+    assert far - near == pytest.approx(5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("kind", "slowest", "fastest"), [("oncoming", -12, -4), ("creeping", 0.8, 2), ("pacing", 7, 9), ("queue", 0, 3.5)]
+)
+def test_traffic_is_seen_beside_us_at_its_speed(kind, slowest, fastest):
+    drive = passed(street().lane(50, 3, kind))
+    speeds = np.concatenate([np.diff(mover.track[:, 1]) / np.diff(mover.track[:, 0]) for mover in drive.scene.movers])
+    assert slowest - 0.01 <= speeds.min() <= speeds.max() <= fastest
+    assert (np.abs(speeds).min() == 0) == bool(drive.truth()["maybe_parked"]) == (kind == "queue")
+    assert any(np.mean(drive.shot(time, False).labels == VEHICLE) > 0.1 for time in drive.frame_times[::4])
+
+
+def test_a_flush_kerb_changes_the_height_and_not_the_label():
+    drive = passed(street().no_parking(30).flush_kerb(40).no_parking(40))
+    views = [seen(drive, drive.time_at(along)) for along in (8, 48)]
+    assert [np.median(points[labels == HORIZONTAL, 2]) for labels, points in views] == pytest.approx([0.12, 0])
+
+
+def test_a_hatched_zone_has_stripes_and_bollards():
+    drive = passed(street().hatched(20))
+    labels, points = seen(drive, drive.time_at(8))
+    in_strip = labels[np.abs(points[:, 1] + 0.1) < 0.9]
+    assert np.mean(in_strip == MARKING) > 0.15
+    assert VERTICAL in in_strip
+
+
+def test_label_errors_stay_where_they_are_and_spare_the_picture():
+    perfect, spoilt = (passed(street().gap(150), label_errors=share) for share in (0, 0.2))
+    assert np.array_equal(perfect.shot(1).image, spoilt.shot(1).image)
+    wrong = {}
+    for time in np.arange(1, 18, 0.3):
+        (true, points), (given, _) = seen(perfect, time), seen(spoilt, time)
+        road = np.flatnonzero(true == ROAD)[::41]
+        for cell, error in zip(map(tuple, points[road, :2] // 0.1), given[road] != ROAD):
+            wrong.setdefault(cell, {})[time] = error
+    shares = np.array([np.mean(list(views.values())) for views in wrong.values() if len(views) > 1])
+    assert shares.mean() == pytest.approx(0.2, abs=0.07)
+    assert np.mean((shares == 0) | (shares == 1)) > 0.95

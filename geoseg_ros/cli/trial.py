@@ -24,7 +24,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     streets.add_argument(
         "--layouts", metavar="FOLDER", type=Path, nargs="+", help="both kerbs of its layouts, or of these files"
     )
-    parser.add_argument("--model", help="a model file or name (default: perfect labels)")
+    labels = parser.add_mutually_exclusive_group()
+    labels.add_argument("--model", help="a model file or name (default: perfect labels)")
+    labels.add_argument(
+        "--label-errors",
+        metavar="SHARE",
+        type=within(float, 0, 0.5),
+        default=0.0,
+        help="of all surfaces, in patches that stay wrong",
+    )
     parser.add_argument("--no-depth", action="store_true")
     parser.add_argument("--config", type=Path, help="a ROS parameter file")
     parser.add_argument("--jobs", type=within(int, 1, 256), help="default: all cores")
@@ -47,7 +55,8 @@ def run(arguments: Namespace) -> None:
         work = pool.map(partial(_street, arguments), streets, seeds)
         results = list(tqdm(work, total=len(streets), disable=None, leave=False))
     what = f"drives along {len(streets)} real kerbs" if arguments.layouts else "streets"
-    print(f"simulated {what}, seeds {seeds[0]} to {seeds[-1]}, from {arguments.model or 'perfect labels'}")
+    labels = f"labels with {100 * arguments.label_errors:g}% errors" if arguments.label_errors else "perfect labels"
+    print(f"simulated {what}, seeds {seeds[0]} to {seeds[-1]}, from {arguments.model or labels}")
     for weather in [*sorted({weather for weather, _ in results}), "all"]:
         for kind in ("parked", "free"):
             total = sum((scores[kind] for name, scores in results if weather in (name, "all")), Score())
@@ -83,7 +92,14 @@ def _street(arguments: Namespace, street: "Layout | float", seed: int) -> tuple[
     )
     on_left = seed % 3 == 0 if isinstance(street, float) else (seed - arguments.seed) % 2 == 1
     weather = None if isinstance(street, float) else list(WEATHERS)[seed // 2 % len(WEATHERS)]  # each on both sides
-    conditions = Conditions(seed, "left" if on_left else "right", arguments.mount, weather, arguments.rate)
+    conditions = Conditions(
+        seed,
+        "left" if on_left else "right",
+        arguments.mount,
+        weather,
+        arguments.rate,
+        label_errors=arguments.label_errors,
+    )
     drive = (
         Drive.random(street, conditions, arguments.bay_angle)
         if isinstance(street, float)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -33,6 +35,7 @@ class Conditions:
     rate: float = 15.0  # frames a second
     dropped: float = 0.02  # the share of frames that are lost
     unsteadiness: float = 1.0  # scales body motion, weaving and the odometry's errors
+    label_errors: float = 0.0  # the share of all surfaces whose label is wrong, and stays so from frame to frame
 
 
 class Shot(NamedTuple):
@@ -94,8 +97,12 @@ class Drive:
         eye, rays, solids, hits, labels = self._cast(time, self._rays)
         disparity = self._weather.measure(hits["depth"], self.camera.fx * BASELINE)
         depth = np.float32(self.camera.fx * BASELINE) / np.where(disparity > 0, disparity, np.float32(np.nan))
+        given = labels
+        if self.conditions.label_errors:
+            given = labels.copy()
+            render.mislabel(eye, rays, hits, self._noise, self._error_threshold, given)
         if not picture:
-            return Shot(labels, disparity, depth, np.empty(0))
+            return Shot(given, disparity, depth, np.empty(0))
         key = time if len(scene.moving_near(eye[:2], time)) else along // 10
         if self._shadows is None or self._shadows[0] != key:
             self._shadows = key, *self._weather.shadows(solids, eye[:2])
@@ -103,7 +110,7 @@ class Drive:
         rows, _, edges, starts = scene.ground
         radiance = render.shade(rows, edges, starts, eye, rays, hits, labels, solids, self._noise, *light)
         speed = abs(np.interp(time + 1, self.times, self._along) - along)
-        return Shot(labels, disparity, depth, self._weather.photograph(radiance, time, 3 if speed > 9 else 1))
+        return Shot(given, disparity, depth, self._weather.photograph(radiance, time, 3 if speed > 9 else 1))
 
     def truth(self) -> dict[str, Any]:
         """The contents of `truth.json`: each place where the odometry puts it as we pass. Counts are of our side."""
@@ -117,6 +124,10 @@ class Drive:
             for kind in ("free", "parked")
         }
         return {"format": 1, "simulated": True, "frame_id": "odom", **counts, **lists}
+
+    @cached_property
+    def _error_threshold(self) -> float:
+        return float(np.quantile(cv2.resize(self._noise, None, fx=4, fy=4), 1 - self.conditions.label_errors))
 
     def _reckon(self, rng: np.random.Generator) -> Array:
         """Odometry from the origin, with a wrong wheel size, a gyro bias and noise."""

@@ -15,8 +15,7 @@ from geoseg_ros.simulation.solids import Form, Solid, table
 Colour = tuple[float, ...]  # blue, green, red in 0..1
 Span = tuple[float, float]
 
-VEHICLE_LENGTHS = {"car": (3.5, 5.0), "van": (4.8, 6.2), "truck": (6.2, 7.5)}
-BUS_LENGTHS = (10.5, 12.5)
+VEHICLE_LENGTHS = {"car": (3.5, 5.0), "van": (4.8, 6.2), "truck": (6.2, 7.5), "bus": (10.5, 12.5)}
 DARK = (0.04, 0.04, 0.04)
 WHITE = (0.9, 0.9, 0.9)
 
@@ -38,6 +37,8 @@ def placed(solids: list[Solid], pose: Pose, lift: float = 0.0) -> list[Solid]:
 
 
 def vehicle(rng: Generator, kind: str, length: float, width: float) -> list[Solid]:
+    if kind == "bus":
+        return bus(rng, length)
     paint = colour(rng) if rng.random() < 0.45 else colour(rng, saturation=(0, 0.08), value=(0.04, 0.95))
     end = length / 2
     clearance = rng.uniform(0.28, 0.38) if kind == "truck" else rng.uniform(0.14, 0.24)
@@ -101,6 +102,10 @@ def wheelie_bin(rng: Generator) -> list[Solid]:
 
 def pole(rng: Generator) -> list[Solid]:
     return [post(colour(rng, saturation=(0, 0.3)), rng.uniform(0.04, 0.09), (0, rng.choice([0.9, 3.0, 6.0])))]
+
+
+def bollard(rng: Generator) -> list[Solid]:
+    return [post(colour(rng, (0, 0.15), value=(0.2, 0.95)), rng.uniform(0.04, 0.1), (0, rng.uniform(0.7, 1.1)))]
 
 
 def person(rng: Generator) -> list[Solid]:

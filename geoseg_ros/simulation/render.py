@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from geoseg_ros.arrays import Array, inlined, kernel
-from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, VERTICAL
+from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, VEHICLE, VERTICAL
 
 STEP = 0.05  # metres of centre line a row
 SLAB = 1.0  # metres of centre line whose edges are listed together
 MARGIN = 120.0  # metres of street before the start and after the end
 HORIZON = 55.0  # depth at which the ground ends
 KERB = 0.12
+PATCH = 2.0  # metres across a patch of wrong labels, roughly
 TILE = 8  # pixels a side that are tested against a solid together
 BLOCK = 40  # the same, for a first and coarser test
 SKY, ON_GROUND, ON_KERB_FACE = -1, -2, -3  # what a pixel hits, besides a solid's index
@@ -268,6 +269,23 @@ def cast_solids(eye: Array, rays: Array, solids: Array, faces: Array, noise: Arr
                 for left in range(block_left, min(block_left + BLOCK, columns), TILE):
                     for k in range(_keep_visible(eye, rays, top, left, TILE, solids, turns, near, in_tile)):
                         _draw(in_tile[k], top, left, eye, rays, solids, turns, faces, noise, hits, labels)
+
+
+@kernel
+def mislabel(eye: Array, rays: Array, hits: Array, noise: Array, threshold: float, labels: Array) -> None:
+    """Swap road with pavement, and vehicles with what else stands, wherever noise fixed in the world is high."""
+    for i in range(rays.shape[0]):
+        for j in range(rays.shape[1]):
+            hit, label = hits[i, j], labels[i, j]
+            if hit.what == SKY:
+                continue
+            x, y = eye[0] + hit.depth * rays[i, j, 0], eye[1] + hit.depth * rays[i, j, 1]
+            z = eye[2] + hit.depth * rays[i, j, 2]
+            if _noise(noise, (x + z) / PATCH, (y + z) / PATCH) > threshold:
+                if hit.what < 0:
+                    labels[i, j] = ROAD if label == HORIZONTAL else HORIZONTAL
+                else:
+                    labels[i, j] = VERTICAL if label == VEHICLE else VEHICLE
 
 
 @inlined

@@ -1,10 +1,12 @@
 """A street, laid piece by piece, that knows its own parking.
 
 Street coordinates are metres along the middle of the parking strip, and across it towards the kerb.
+Empty strip is a space where vehicles stand at that kerb, or where it is a recess. A lane is never one.
 """
 
 import math
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +14,30 @@ from numpy.random import Generator
 
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.simulation import props
+from geoseg_ros.simulation.ground import Polygon, line
+from geoseg_ros.simulation.mixing import mix
+from geoseg_ros.simulation.render import KERB
+from geoseg_ros.simulation.scene import Kind
 from geoseg_ros.simulation.solids import Solid
+from geoseg_ros.simulation.traffic import TRAFFIC, Lane, RoadUser
 
-KERB_HEIGHT = 0.12
 STRIP_EDGE = -1.0  # where the parking strip meets the driving lane
 FAR = 60.0  # the kerb's place where the road goes on out of sight
+UNDECIDED = 0.3  # metres from a whole number of spaces within which a gap may hold the last one or not
+LONGEST_RECESS = 60.0  # a longer one with no vehicle in it could as well be a lane
 
 
 class Place(NamedTuple):
-    """Where a vehicle stands or could stand. `length` is along the street; `spaces` is 0 for a vehicle."""
+    """Where a vehicle stands or could stand. `length` is along the street."""
 
+    kind: Kind
     along: float
     across: float
     length: float
     spaces: int = 0
+
+    def in_doubt(self) -> "Place":
+        return self._replace(kind="maybe_parked" if "parked" in self.kind else "maybe_free")
 
 
 class Piece(NamedTuple):
@@ -35,14 +47,8 @@ class Piece(NamedTuple):
     end: float
     kerb: float
     corner: float = 0.0
-
-
-class Mover(NamedTuple):
-    """A vehicle that keeps to `piece`, at `pace` times our speed, and is level with us in its middle."""
-
-    solids: list[Solid]
-    piece: Piece
-    pace: float
+    in_row: bool = False  # it is parking strip, taken or not
+    places: tuple[Place, ...] = ()
 
 
 @dataclass
@@ -54,13 +60,40 @@ class Street:
     length: float = 0.0
     pieces: list[Piece] = field(default_factory=list)
     solids: list[Solid] = field(default_factory=list)
-    movers: list[Mover] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
+    paint: list[Polygon] = field(default_factory=list)
+    road_users: list[RoadUser] = field(default_factory=list)
+    flush: list[tuple[float, float]] = field(default_factory=list)  # from and to where the pavement is not raised
+    course: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, 0.0)])  # metres along, and `away` there
 
     def __post_init__(self) -> None:
         self._sin = math.sin(math.radians(self.bay_angle))
         self.strip_depth = 5.3 * self._sin + 0.5 if self.bay_angle else self.rng.uniform(2.05, 2.25)
         self.space_length = 2.5 / self._sin if self.bay_angle else 6.0
+
+    @property
+    def away(self) -> float:
+        """Metres of road between our lane and the parking strip, once the last lane change is over."""
+        return self.course[-1][1]
+
+    @property
+    def places(self) -> list[Place]:
+        """The truth. It is left open where nothing shows that people park, and behind traffic that hides the kerb."""
+        hiding = {user.lane for user in self.road_users if user.hides_kerb and user.lane.across < STRIP_EDGE}
+        runs = [list(run) for _, run in groupby(self.pieces, lambda piece: piece.in_row)]
+        places = []
+        for index, run in enumerate(runs):
+            own = [place for piece in run for place in piece.places]
+            ends = [before[-1] for before in runs[:index][-1:]] + [after[0] for after in runs[index + 1 : index + 2]]
+            is_recess = run[-1].end - run[0].start <= LONGEST_RECESS and all(
+                end.kerb < STRIP_EDGE + 0.5 for end in ends
+            )
+            shown = is_recess or any(place.kind == "parked" for place in own)
+            for place in own:
+                hidden = any(
+                    abs(place.along - lane.middle) < (place.length + lane.end - lane.start) / 2 for lane in hiding
+                )
+                places.append(place if shown and not hidden else place.in_doubt())
+        return places
 
     def vehicle(self, kind: str = "car", on_pavement: float = 0.0, length: float | None = None) -> "Street":
         """A parked vehicle, with the share `on_pavement` of its width beyond the kerb."""
@@ -68,106 +101,129 @@ class Street:
         length = length or rng.uniform(*props.VEHICLE_LENGTHS[kind])
         width = rng.uniform(1.62, 1.88) + 0.14 * (kind != "car")
         solids = props.vehicle(rng, kind, length, width)
-        piece = self._lay(width / self._sin if self.bay_angle else length, self._kerb - on_pavement * width)
-        place = self._middle(piece)
+        frontage = width / self._sin if self.bay_angle else length
+        place = self._next("parked", frontage)
         turn = math.radians(self.bay_angle) + rng.normal(0, 0.008) + math.pi * (rng.random() < 0.2)
         pose = Pose(place.along, place.across + rng.uniform(-0.05, 0.1), turn)
-        self.solids += props.placed(solids, pose, KERB_HEIGHT * on_pavement)
-        self.places.append(place)
-        return self
+        self.solids += props.placed(solids, pose, self.kerb_height(place.along) * on_pavement)
+        return self._lay_strip(frontage, on_pavement * width, place)
 
     def gap(self, length: float, on_pavement: float = 0.0) -> "Street":
-        """Empty parking strip. Between cars that stand on the pavement it is too narrow to be a space."""
-        piece = self._lay(length, self._kerb - on_pavement * 1.75)
-        if length >= self.space_length and not on_pavement:
-            self.places.append(self._middle(piece)._replace(spaces=int(length / self.space_length)))
-        return self
+        """Empty parking strip. Between cars that stand on the pavement, a space is a matter of opinion."""
+        sure, possible = (int((length + sign * (UNDECIDED - 1e-6)) / self.space_length) for sign in (-1, 1))
+        place = self._next("free", length)
+        if on_pavement:
+            sure, place = 0, place._replace(across=-on_pavement * 1.75)
+        places = [place._replace(spaces=sure), place._replace(spaces=possible - sure).in_doubt()]
+        return self._lay_strip(length, on_pavement * 1.75, *(place for place in places if place.spaces))
+
+    def recess(self, length: float) -> "Street":
+        """Empty parking strip with pavement at both ends."""
+        return self.no_parking(4).gap(length).no_parking(4)
 
     def obstacle(self, kind: str = "bin") -> "Street":
         solids = props.OBSTACLES[kind](self.rng)
-        piece = self._lay(props.extent(solids), self._kerb)
-        self.solids += props.placed(solids, Pose(*self._middle(piece, self.rng.uniform(-0.3, 0.5))[:2]))
-        return self
+        place = self._next("parked", props.extent(solids), self.rng.uniform(-0.3, 0.5))
+        self.solids += props.placed(solids, Pose(place.along, place.across))
+        return self._lay_strip(place.length)
+
+    def hatched(self, length: float, bollards: bool = True) -> "Street":
+        """Parking strip that is painted with stripes, and is no space."""
+        start, end, near, far = self.length, self.length + length, STRIP_EDGE, self._kerb
+        self.paint.append(line((start, near), (end, near)))
+        self.paint += [line((x, near), (x + 1.5, far), 0.25) for x in np.arange(start, end - 1.5, 1.0)]
+        if bollards:
+            bollard, count = props.bollard(self.rng), math.ceil(length / self.rng.uniform(1.5, 4))
+            for along in np.linspace(start + 0.1, end - 0.1, count + 1):
+                self.solids += props.placed(bollard, Pose(along, near + 0.3))
+        return self._lay_strip(length)
 
     def no_parking(self, length: float) -> "Street":
         """The pavement reaches the driving lane."""
-        self._lay(length, STRIP_EDGE + self.rng.uniform(-0.1, 0.1))
-        return self
+        return self._lay(length, STRIP_EDGE + self.rng.uniform(-0.1, 0.1))
 
     def side_street(self, width: float, corner: float = 0.0) -> "Street":
         """A junction or a driveway. Round corners need `no_parking` before and after."""
-        self._lay(width + 2 * corner, FAR, corner)
-        return self
+        return self._lay(width + 2 * corner, FAR, corner)
 
     def next_lane(self, length: float, pace: float | None = None, wider: float | None = None) -> "Street":
         """Another driving lane, `wider` than the parking that it replaces, with a vehicle in it if `pace` is given."""
-        piece = self._lay(length, self._kerb + (wider or self.rng.uniform(1.2, 4.0)))
+        kerb = self._kerb + (wider or self.rng.uniform(1.2, 4.0))
         if pace is not None:
             car = props.vehicle(self.rng, "car", self.rng.uniform(3.8, 4.9), 1.8)
-            self.movers.append(Mover(props.placed(car, Pose(0, 0.4, math.pi * (pace < 0))), piece, pace))
+            lane = Lane(self.length, self.length + length, 0.4, kerb - STRIP_EDGE)
+            solids = props.placed(car, Pose(yaw=math.pi * (pace < 0)))
+            self.road_users.append(RoadUser(solids, lane, lane.middle, lane.middle, pace))
+        return self._lay(length, kerb)
+
+    def lane(self, length: float, width: float = 3.0, traffic: str | None = None) -> "Street":
+        """A driving lane between ours and the kerb, with no parking: empty, or with one of `TRAFFIC`."""
+        self.move_out(width)
+        if traffic:
+            self.traffic(traffic, self.length + length - self._clear_from)
+        return self.no_parking(length)
+
+    def cycle_lane(self, length: float, traffic: str | None = None) -> "Street":
+        return self.lane(length, self.rng.uniform(1.3, 2.0), traffic)
+
+    # The next three lay nothing: they apply to the pieces that follow.
+
+    def move_out(self, away: float, over: float = 20.0) -> "Street":
+        """Change lanes in `over` metres, to leave `away` metres of road between our lane and the parking strip.
+
+        As a street's first call, it is where we start. It waits until an earlier change or traffic has ended.
+        """
+        if start := self._clear_from:
+            self.course += [(start + 0.01, self.away), (start + over, away)]
+        else:
+            self.course = [(0.0, away)]
+        return self
+
+    def traffic(self, kind: str, length: float) -> "Street":
+        """One of `TRAFFIC`, for `length` metres of the road that `move_out` left. In a cycle lane it is cyclists."""
+        if self.away < 1:
+            raise ValueError("traffic needs a lane: call move_out first")
+        start, width = self._clear_from, min(self.away, 3.8)
+        if length > 10:
+            lane = Lane(start, start + length, STRIP_EDGE - 0.3 - self.away + width / 2, width)
+            self.road_users += TRAFFIC[kind](self.rng, lane)
+            self.course.append((lane.end, self.away))
+        return self
+
+    def flush_kerb(self, length: float) -> "Street":
+        """For `length` metres the pavement is level with the road."""
+        self.flush.append((self.length, self.length + length))
         return self
 
     def mixed(self, length: float) -> "Street":
         """Everything above at random, up to `length` metres."""
-        rng = self.rng
-        while (left := length - self.length) > 0:
-            if left > 12:
-                self._row(self.length + min(rng.uniform(25, 110), left - 12))
-            choice = rng.random() if length - self.length > 30 else 0.0
-            if choice < 0.3:
-                self.no_parking(rng.uniform(4, 14))
-            elif choice < 0.5:
-                self.side_street(rng.uniform(3, 5))
-            elif choice < 0.62:
-                self.side_street(rng.uniform(6.5, 11))
-            elif choice < 0.85:
-                self.no_parking(3).side_street(rng.uniform(6, 10), rng.uniform(1.5, 4)).no_parking(3)
-            else:
-                pace = [None, -1.0, 0.5, 1.5, 2.0][rng.integers(5)]
-                self.no_parking(3).next_lane(rng.uniform(25, 50), pace).no_parking(3)
+        mix(self, length)
         return self
 
-    def _row(self, end: float) -> None:
-        rng = self.rng
-        on_pavement = rng.choice([0.5, 1.0]) if rng.random() < 0.12 and not self.bay_angle else 0.0
-        kinds = [1.0, 0, 0] if self.bay_angle else [0.82, 0.14, 0.04]
-        if self.bay_angle:  # the kerb's steps do not lean, so a slanted bay beside one would be half a bay
-            self.gap(1).vehicle()
-        while True:
-            # With cars half on the pavement, whether a long gap is a space is a matter of opinion.
-            self.gap(min(self._gap_length(), 5.0 if on_pavement == 0.5 else math.inf), on_pavement)
-            if self.length >= end:
-                if self.bay_angle:
-                    self.vehicle().gap(2)
-                return
-            if rng.random() < 0.08 and not on_pavement:
-                self.obstacle(rng.choice(list(props.OBSTACLES)))
-            else:
-                self.vehicle(rng.choice(list(props.VEHICLE_LENGTHS), p=kinds), on_pavement)
-
-    def _gap_length(self) -> float:
-        """Never within 0.3 m of a whole number of spaces: 20 cm sections cannot decide those."""
-        rng, space = self.rng, self.space_length
-        choice = rng.random()
-        if self.bay_angle:
-            return rng.uniform(0.6, 1.0) / self._sin + space * rng.choice(4, p=[0.7, 0.18, 0.08, 0.04])
-        if choice < 0.6:
-            return rng.uniform(0.5, 2.0 if choice < 0.5 else 5.0)
-        if choice < 0.8:
-            return space + rng.choice([-1, 1]) * rng.uniform(0.3, 1.0)
-        return space * rng.choice([1, 1, 2, 3]) + rng.uniform(0.3, space - 0.3)
+    def kerb_height(self, along: float) -> float:
+        return 0.0 if any(start <= along < end for start, end in self.flush) else KERB
 
     @property
     def _kerb(self) -> float:
         return STRIP_EDGE + self.strip_depth
 
-    def _lay(self, length: float, kerb: float, corner: float = 0.0) -> Piece:
+    @property
+    def _clear_from(self) -> float:
+        return max(self.length, self.course[-1][0])
+
+    def _lay(self, length: float, kerb: float, corner: float = 0.0) -> "Street":
         self.pieces.append(Piece(self.length, self.length + length, kerb, corner))
         self.length += length
-        return self.pieces[-1]
+        return self
 
-    def _middle(self, piece: Piece, across: float | None = None) -> Place:
+    def _lay_strip(self, length: float, narrower: float = 0.0, *places: Place) -> "Street":
+        self._lay(length, self._kerb - narrower)
+        self.pieces[-1] = self.pieces[-1]._replace(in_row=True, places=places)
+        return self
+
+    def _next(self, kind: Kind, length: float, across: float | None = None) -> Place:
+        """The place in the middle of the next `length` metres of strip."""
         if across is None:
             across = STRIP_EDGE + self.strip_depth / 2 if self.bay_angle else 0.0
-        slant = across / np.tan(math.radians(self.bay_angle)) if self.bay_angle else 0.0
-        return Place((piece.start + piece.end) / 2 + slant, across, piece.end - piece.start)
+        slant = across / math.tan(math.radians(self.bay_angle)) if self.bay_angle else 0.0
+        return Place(kind, self.length + length / 2 + slant, across, length)
