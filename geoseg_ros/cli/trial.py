@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -13,6 +14,7 @@ from geoseg_ros.errors import InputError
 
 if TYPE_CHECKING:
     from geoseg_ros.scoring.truth import Score
+    from geoseg_ros.simulation.drive import Drive
     from geoseg_ros.simulation.layout import Layout
 
 STREET = 0.5  # kilometres
@@ -76,34 +78,30 @@ def _layouts(paths: list[Path]) -> list["Layout"]:
     return layouts
 
 
+def _drive(arguments: Namespace, street: "Layout | float", seed: int) -> "Drive":
+    """Through a layout, whose two kerbs have consecutive seeds, or through so many metres of made-up street."""
+    from geoseg_ros.simulation.drive import Conditions, Drive
+    from geoseg_ros.simulation.weather import WEATHERS
+
+    conditions = Conditions(seed, mount=arguments.mount, rate=arguments.rate, label_errors=arguments.label_errors)
+    if isinstance(street, float):
+        return Drive.random(street, replace(conditions, side="right" if seed % 3 else "left"), arguments.bay_angle)
+    weather = list(WEATHERS)[seed // 2 % len(WEATHERS)]  # each falls on both sides
+    return Drive(street, replace(conditions, side="left" if seed % 2 else "right", weather=weather))
+
+
 def _street(arguments: Namespace, street: "Layout | float", seed: int) -> tuple[str, dict[str, "Score"]]:
     import cv2
 
     from geoseg_ros.config import Config
-    from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.trial import score_drive, track_drive
-    from geoseg_ros.simulation.weather import WEATHERS
     from geoseg_ros.steps.segment import parking_segmenter
 
     cv2.setNumThreads(1)
     depth_source = "none" if arguments.no_depth else None
     config = Config.load(
-        arguments.config, model=arguments.model, bay_angle=arguments.bay_angle, depth_source=depth_source
+        arguments.config, model=arguments.model, bay_angle=arguments.bay_angle or None, depth_source=depth_source
     )
-    on_left = seed % 3 == 0 if isinstance(street, float) else (seed - arguments.seed) % 2 == 1
-    weather = None if isinstance(street, float) else list(WEATHERS)[seed // 2 % len(WEATHERS)]  # each on both sides
-    conditions = Conditions(
-        seed,
-        "left" if on_left else "right",
-        arguments.mount,
-        weather,
-        arguments.rate,
-        label_errors=arguments.label_errors,
-    )
-    drive = (
-        Drive.random(street, conditions, arguments.bay_angle)
-        if isinstance(street, float)
-        else Drive(street, conditions)
-    )
+    drive = _drive(arguments, street, seed)
     segmenter = parking_segmenter(config) if arguments.model else None
     return drive.weather_name, score_drive(drive, track_drive(drive, config, segmenter))
