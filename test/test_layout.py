@@ -17,13 +17,30 @@ from geoseg_ros.files import shipped
 
 ROOT = Path(geoseg_ros.__file__).parent
 MODULES = sorted(ROOT.rglob("*.py"))
-MAY_IMPORT = {"geometry": set(), "stereo": {"geometry"}, "segmentation": {"geometry"}, "parking": {"geometry"}}
+LAYERS = [  # each part imports only from the lines above its own
+    "environment errors launching threads vectors",
+    "arrays files",
+    "classes geometry",
+    "pictures timing",
+    "parking segmentation stereo",
+    "config labelled scoring watch",
+    "messages",
+    "bags steps",
+    "pipeline",
+    "replay",
+    "report",
+    "nodes simulation training",
+    "cli",
+]
+LAYER_OF = {part: layer for layer, parts in enumerate(LAYERS) for part in parts.split()}
 
 
 def imports(path):
     nodes = list(ast.walk(ast.parse(path.read_text())))
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    return plain | {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    froms = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    parts = {f"geoseg_ros.{alias.name}" for node in froms if node.module == "geoseg_ros" for alias in node.names}
+    return plain | parts | {node.module for node in froms}
 
 
 def test_only_the_nodes_import_rclpy():
@@ -38,11 +55,28 @@ def test_the_launch_files_need_none_of_the_nodes_libraries():
     assert packages - sys.stdlib_module_names == {"ament_index_python", "launch", "launch_ros"}
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_point_one_way(package):
-    names = {name for path in (ROOT / package).glob("*.py") for name in imports(path) if name.startswith("geoseg_ros.")}
-    packages = {name.split(".")[1] for name in names} & {path.name for path in ROOT.iterdir()}
-    assert packages - {package} <= MAY_IMPORT[package]
+def test_imports_point_one_way():
+    arrows = set()
+    for path in MODULES:
+        part = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        ours = {name.split(".")[1] for name in imports(path) if name.startswith("geoseg_ros.")}
+        arrows |= {(part, other) for other in ours - {part} if not part.startswith("__")}
+    assert {("replay", "pipeline"), ("simulation", "pipeline"), ("nodes", "steps")} <= arrows
+    assert not {(part, other) for part, other in arrows if LAYER_OF[other] >= LAYER_OF[part]}
+
+
+def test_only_the_steps_make_the_stages_that_remember():
+    """Or the rules between the stages would be written twice. Each stage also makes itself, to warm up."""
+    for stage, home in (("ParkingTracker(", "parking"), ("StereoFusion(", "stereo")):
+        assert {path.parent.name for path in MODULES if stage in path.read_text()} - {home} == {"steps"}
+
+
+@pytest.mark.parametrize(("node", "loaded"), [("parking_node", False), ("segmentation_node", True)])
+def test_only_the_node_that_segments_loads_onnx_runtime(node, loaded):
+    pytest.importorskip("rclpy")
+    code = f"from geoseg_ros import environment; environment.prepare(); import sys, geoseg_ros.nodes.{node}"
+    printed = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
+    assert ["onnxruntime" in printed, "geoseg_ros.segmentation.segmenter" in printed] == [loaded, loaded]
 
 
 def names_used(code):

@@ -114,8 +114,15 @@ def test_every_output_a_looped_bag_the_reset_and_ctrl_c(listener, drive, simulat
         space, truth = last["parking/free_poses"].poses[0].position, drive.truth()["free"][0]
         assert (space.x, space.y) == pytest.approx((truth["x"], truth["y"]), abs=0.4)
         grid = last["parking/grid"]
-        row, column = (int((getattr(space, a) - getattr(grid.info.origin.position, a)) / 0.1) for a in "yx")
-        assert column < 0 or grid.data[row * grid.info.width + column] == 0
+        cells, corner = np.reshape(grid.data, (grid.info.height, grid.info.width)), grid.info.origin.position
+
+        def around(x, y):
+            row, column = (round(metres / grid.info.resolution) for metres in (y - corner.y, x - corner.x))
+            return cells[row - 5 : row + 5, column - 5 : column + 5]
+
+        car = drive.truth()["parked"][-1]
+        assert set(around(space.x + 2.5, space.y).ravel()) == {0}
+        assert 100 in around(car["x"], car["y"] + 0.7)
         assert {-1, 0, 50, 100} == set(grid.data)
 
         assert call(listener, Trigger, "parking/reset").message == "was 1 free, 3 parked"
@@ -249,8 +256,18 @@ def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
 
 
 def test_a_large_image_is_not_filled_byte_by_byte():
-    message = filled(Image(), fields.image(fields.header(0, ""), np.ones((960, 1280), np.uint8), "mono8"))
-    assert message.data == array.array("B", bytes([1]) * 960 * 1280)
+    """Humble checks each byte of anything but an `array`, and makes one of it, so the message itself cannot tell."""
+    pixels = np.arange(960 * 1280).astype(np.uint8).reshape(960, 1280)
+    assigned = []
+
+    class Watched(Image):
+        def __setattr__(self, name, value):
+            assigned.append((name, value))
+            super().__setattr__(name, value)
+
+    message = filled(Watched(), fields.image(fields.header(0, ""), pixels, "mono8"))
+    assert isinstance(dict(assigned)["data"], array.array)
+    assert message.data.tobytes() == pixels.tobytes()
 
 
 def test_ctrl_c_is_quiet_while_a_node_starts(listener):
