@@ -23,7 +23,7 @@ setup(
     install_requires=[
         "jinja2>=3",
         "mcap>=1.2",
-        "numba>=0.59",
+        "numba>=0.59,<0.69",  # see vectors.py
         "numpy>=1.23",
         "onnxruntime>=1.17",
         "opencv-python-headless>=4.8",
