@@ -38,17 +38,20 @@ class Lap:
     """A street that starts and ends with no parking, so that it can be laid end to end."""
 
     def __init__(self, seed: int) -> None:
-        street = Street(np.random.default_rng(seed)).no_parking(12).mixed(110).no_parking(12)
+        street = Street(np.random.default_rng(seed)).no_parking(12).mixed(110).move_out(0)
+        street.no_parking(street.course[-1][0] - street.length)  # until we are back in the lane that we started in
         self.drive = Drive(street, Conditions(seed=seed, rate=RATE, dropped=0), [(street.length + 8, 8.5, 0)])
         self._shots = [(self.drive.shot(t), self.drive.reckoned(t)) for t in self.drive.frame_times]
         self._step = self._shots[-1][1] @ Pose(8.5 / RATE) @ self._shots[0][1].inverse
         self.spaces: list[tuple[Pose, dict[str, Any]]] = []  # of the laps so far
+        self._maybe_free: list[tuple[Pose, dict[str, Any]]] = []
         self.vehicles = 0
 
     def frames(self) -> Iterator[dict[str, Fields]]:
         camera, origin, truth, head = self.drive.camera, Pose(), self.drive.truth(), fields.header(0, FRAME)
         while True:
-            self.spaces += [(origin @ Pose(free["x"], free["y"], free["yaw"]), free) for free in truth["free"]]
+            for kind, places in (("free", self.spaces), ("maybe_free", self._maybe_free)):
+                places.extend((origin @ Pose(free["x"], free["y"], free["yaw"]), free) for free in truth[kind])
             self.vehicles += truth["parked_count"]
             for shot, pose in self._shots:
                 yield {
@@ -60,12 +63,13 @@ class Lap:
             origin = origin @ self._step
 
     def holds(self, slot: dict[str, Any]) -> bool:
-        """Whether a free slot lies within a true stretch, and claims no more spaces than that has."""
-        for pose, free in self.spaces:
+        """Whether a free slot lies within a true stretch, and claims no more spaces than that may have."""
+        room = 0
+        for pose, free in self.spaces + self._maybe_free:
             at = pose.inverse @ Pose(slot["x"], slot["y"])
             if abs(at.x) + slot["length"] / 2 < free["length"] / 2 + 0.6 and abs(at.y) < 1.5:
-                return bool(slot["capacity"] <= free["capacity"])
-        return False
+                room += free["capacity"]
+        return bool(slot["capacity"] <= room)
 
 
 class Faults:

@@ -10,6 +10,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    import numpy as np
+
     from geoseg_ros.bags.reader import Bag
     from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
@@ -20,11 +22,16 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.scoring.truth import Truth
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.export import export_bag
+    from geoseg_ros.simulation.street import Street
 
     claim_folder(arguments.output, ["report.html"])
     with tempfile.TemporaryDirectory() as scratch:
         print("Rendering a simulated drive with a camera in the right mirror ...", flush=True)
-        drive = Drive.random(120, Conditions(seed=0))
+        street = Street(np.random.default_rng(0), winding=1 / 60)  # it leaves no place open, so counts can agree
+        street.vehicle().gap(1.5).vehicle("van").gap(8).vehicle().gap(4).vehicle().gap(1).no_parking(3)
+        street.side_street(8, 3).no_parking(3).move_out(1.5).gap(2).vehicle().gap(14).vehicle().gap(1).vehicle()
+        street.gap(3).obstacle().gap(7.5).vehicle().gap(1).hatched(9).no_parking(6)
+        drive = Drive(street, Conditions(seed=0))
         folder = Path(scratch)
         export_bag(drive, folder)
         print("Playing it to segmentation_node and parking_node over DDS ...", flush=True)
