@@ -1,18 +1,21 @@
 """The one configuration of the nodes and of `replay`, and its file in ROS parameter form."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import read_yaml, validated
-from geoseg_ros.geometry.camera import Quaternion, Vector
+from geoseg_ros.geometry.camera import Quaternion, Vector, aimed
 from geoseg_ros.parking.settings import ParkingSettings
 
 ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")
 DEEPEST = 6  # levels of namespaces
+
+Degrees = Annotated[float, Field(ge=-360, le=360)]
 
 
 class Config(ParkingSettings):
@@ -20,9 +23,14 @@ class Config(ParkingSettings):
     threads: int = Field(1, ge=1, le=64, description="threads of the segmentation")
     camera_position: Vector | None = Field(None, description="x, y, z in the base frame; unset uses /tf_static")
     camera_orientation: Quaternion | None = Field(None, description="x, y, z, w of the optical frame")
+    camera_angles: tuple[Degrees, Degrees, Degrees] | None = Field(
+        None, description="or yaw (left), pitch (down) and roll in degrees"
+    )
+    time_offset: float = Field(0.0, ge=-2, le=2, description="seconds to add to a picture's stamp for the odometry's")
     base_frame: str = Field("base_link", description="the vehicle's frame, whose origin is on the ground")
     calibration: str = Field("", description="a raw camera's calibration file, in place of its CameraInfo")
     mask: str = Field("", description="a picture of the raw view that is black where our own vehicle shows")
+    camera_watch: bool = Field(True, description="hold the camera to the odometry: correct it, and name its faults")
     depth_source: Literal["auto", "topic", "motion", "none"] = Field(
         "auto", description="auto uses a topic if there is one, and else motion for a raw sideways camera"
     )
@@ -32,9 +40,19 @@ class Config(ParkingSettings):
 
     @model_validator(mode="after")
     def _whole_mount(self) -> "Config":
-        if (self.camera_position is None) != (self.camera_orientation is None):
-            raise ValueError("give both camera_position and camera_orientation, or neither")
+        if self.camera_orientation and self.camera_angles:
+            raise ValueError("give camera_orientation or camera_angles, not both")
+        if (self.camera_position is None) != (self.orientation is None):
+            raise ValueError(
+                "give camera_position with camera_angles or camera_orientation, or none of them; "
+                "`geoseg calibrate` finds the angles from the position"
+            )
         return self
+
+    @property
+    def orientation(self) -> Quaternion | None:
+        """Of the camera's optical frame, however it was given."""
+        return aimed(*map(math.radians, self.camera_angles)) if self.camera_angles else self.camera_orientation
 
     @classmethod
     def of(cls, parameters: dict[str, Any], source: object) -> "Config":

@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Input that cannot be used. The message is one line that names the cause."""
+
+
+class NoMountError(InputError):
+    """Neither the parameters nor the transforms say where the camera is."""

@@ -1,6 +1,6 @@
 """Pictures and poses in, slots and counts out, with no ROS in between.
 
-picture ─ rectify ─┬─ fuse ─ segment ─ count
+picture ─ rectify ─┬─ fuse ─ segment ─ watch ─ count
 odometry ─── gate ─┘
 """
 
@@ -26,12 +26,15 @@ from geoseg_ros.steps.count import Count
 from geoseg_ros.steps.fuse import Fuse
 from geoseg_ros.steps.rectify import Rectify
 from geoseg_ros.steps.segment import DARK, Segment, is_dark, parking_segmenter
+from geoseg_ros.steps.watch import Watch, remounted
 from geoseg_ros.stereo import fusion
 from geoseg_ros.threads import cores
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.gate import OdometryGate
 from geoseg_ros.timing.stopwatch import Timings
 from geoseg_ros.timing.trajectory import NOTICES, Course
+from geoseg_ros.watch import watchman
+from geoseg_ros.watch.faults import Fault
 
 Observer = Callable[[Capture], None]
 UNPOSED = "a frame was dropped: its stamp is out of order, or the odometry gives no pose at it"
@@ -63,10 +66,11 @@ class Pipeline:
         self.earlier_drives: list[list[Slot]] = []  # the slots from before each time that the stamps went back
 
         self._camera = checks.checked_camera(camera, self.config)
-        self._gate: OdometryGate[Capture] = OdometryGate(self._follow)
+        self._gate: OdometryGate[Capture] = OdometryGate(self._follow, self.config.time_offset)
         self._rectify = Rectify(self.config)
         self._fuse = Fuse()
         self._segmenter = segmenter
+        self._watch = Watch(self.config)
         self._count = Count(self.config)
 
         self._observer = observer
@@ -86,6 +90,11 @@ class Pipeline:
     @property
     def slots(self) -> list[Slot]:
         return self.tracker.slots
+
+    @property
+    def faults(self) -> list[Fault]:
+        """What was wrong with the camera or the odometry in this drive. One that lasts has not `ended`."""
+        return self._watch.watchman.log.faults
 
     @property
     def tracker(self) -> parking.ParkingTracker:
@@ -121,6 +130,7 @@ class Pipeline:
         """Load the model and every kernel now, so that the first frame does not wait."""
         self._segment.segmenter.warm_up()
         fusion.warm_up()
+        watchman.warm_up()
         parking.warm_up()
 
     def add_pose(self, stamp: int, pose: Pose) -> None:
@@ -147,7 +157,7 @@ class Pipeline:
     def _advance(self) -> None:
         """Take each frame whose pose is now known through the steps."""
         for capture, pose in self._gate.posed():
-            capture = capture._replace(pose=pose)
+            capture = remounted(capture._replace(pose=pose), self._watch.watchman.correction)
             if capture.image is None:
                 self._finish(capture)
                 continue
@@ -166,6 +176,8 @@ class Pipeline:
     def _finish(self, capture: Capture) -> None:
         if capture.image is not None and is_dark(capture.image):
             self.problems[DARK] += 1
+        with self.timings.of("camera watch"):
+            capture = self._watch(capture)
         with self.timings.of("parking"):
             self._count(capture)
         if self._observer:
@@ -176,6 +188,7 @@ class Pipeline:
         self.catch_up()
         ended = self.tracker
         self._fuse.follow(course)
+        self._watch.follow(course)
         self._count.follow(course)
         self.problems[NOTICES[course]] += 1
         if course is Course.RESTARTS:
@@ -192,7 +205,8 @@ class Pipeline:
         if capture.lens is None and shape != self._shape:
             raise InputError(f"the frames had {self._shape[::-1]} pixels, but this one has {shape[::-1]}")
         known = set(self.problems)
+        named = len(self.faults)
         self.add_pose(capture.stamp, pose)
         self.add_frame(capture)
-        for problem in self.problems.keys() - known:
+        for problem in [*(self.problems.keys() - known), *self.faults[named:]]:
             logging.getLogger(__name__).warning("at %.3f s: %s", capture.stamp / SECOND, problem)

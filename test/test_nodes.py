@@ -18,19 +18,20 @@ import yaml
 
 rclpy = pytest.importorskip("rclpy")
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
-from std_msgs.msg import UInt32
+from std_msgs.msg import Float64MultiArray, UInt32
 from std_srvs.srv import Trigger
 from stereo_msgs.msg import DisparityImage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.bags.topics import OUR_OUTPUT
+from geoseg_ros.bags.writer import write_bag
 from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
@@ -253,6 +254,30 @@ def test_diagnostics_name_a_qos_mismatch_drops_and_lost_depth(listener, drive):
             send(frame, with_depth=False)
             time.sleep(0.05)
         listener.until(lambda: labelled(39) and any("going on without depth" in status.message for status in said))
+
+
+def test_diagnostics_name_a_wrong_mount_and_then_a_frozen_camera(listener, drive, recorded, tmp_path):
+    held = [entry for entry in recorded if entry.topic.endswith("compressed")][-25]
+    later = [entry.topic == held.topic and entry.time > held.time for entry in recorded]
+    still = {"data": held.fields["data"]}
+    write_bag(tmp_path / "bag", [e._replace(fields=e.fields | still) if x else e for e, x in zip(recorded, later)])
+    mount = {"camera_position": drive.camera.position, "camera_angles": tuple(np.add(drive.camera.angles, (0, 8, 0)))}
+    said = []
+    listener.node.create_subscription(DiagnosticArray, "/diagnostics", lambda m: said.append(m.status[0]), 100)
+    listener.listen(Float64MultiArray, "parking/mount_correction", latched())
+    with ExitStack() as stack:
+        for name in rig.NODES:
+            stack.enter_context(rig.node_process(name, mount))
+        player = Player(Bag(tmp_path / "bag"))
+        player.wait_for_nodes(rig.STARTUP, lambda: True)
+        player.play(1.0)
+        listener.until(lambda: any("the picture stands still" in status.message for status in said), seconds=20)
+        assert listener.node.count_subscribers("parking/mount_correction") == 2
+    frozen = next(status for status in said if "stands still" in status.message)
+    assert frozen.level == DiagnosticStatus.ERROR
+    assert "m of kerb not surveyed" in frozen.message
+    assert "the mount is off" in frozen.message
+    assert np.degrees(listener.last["parking/mount_correction"].data[0]) == pytest.approx(-8, abs=1)
 
 
 def test_a_large_image_is_not_filled_byte_by_byte():

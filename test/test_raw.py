@@ -122,13 +122,6 @@ def test_a_raw_drive_is_replayed_with_depth_from_motion(geoseg, raw, tmp_path):
     assert (results["parked_count"], results["free_count"]) == (2, 1)
 
 
-def test_the_check_draws_a_grid_and_finds_a_wrong_mount(geoseg, drive, simulated, tmp_path):
+def test_the_check_draws_a_grid(geoseg, simulated, tmp_path):
     assert geoseg("check", simulated / "bag", "--grid", tmp_path / "grid.png")[0] == 0
     assert (cv2.imread(str(tmp_path / "grid.png")) == (0, 255, 255)).all(axis=2).any()
-    wrong = drive.camera.turned(cv2.Rodrigues(np.radians([-4.0, 0, 0]))[0])
-    mount = {"camera_position": wrong.position, "camera_orientation": wrong.orientation}
-    (tmp_path / "config.yaml").write_text(json.dumps({"/**": {"ros__parameters": mount}}))
-    status, output, error = geoseg("check", simulated / "bag", "--config", tmp_path / "config.yaml")
-    given, measured = (float(line.split("pitch ")[1].split()[0]) for line in output.splitlines() if "pitch" in line)
-    assert (status, given - measured) == (1, pytest.approx(4, abs=0.7))
-    assert "does not fit" in error

@@ -16,8 +16,8 @@ FIX = "sensor_msgs/msg/NavSatFix"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 OUR_OUTPUT = re.compile(
-    r"/(segmentation/(labels|depth|camera_info|confidence|overlay|points)|rectified/\w+"
-    r"|parking/(\w+_count|slots|sections|summary|free_poses|grid))(/\w+)?$"
+    r"/(segmentation/(labels|grey|depth|camera_info|confidence|overlay|points)|rectified/\w+"
+    r"|parking/(\w+_count|slots|sections|summary|free_poses|grid|mount_correction))(/\w+)?$"
 )
 RECTIFIED = re.compile(r"(?<![a-z])rect")  # by name: such topics often still carry distortion coefficients
 NOT_A_PICTURE = re.compile(r"depth|disparity|label|mask|confidence", re.IGNORECASE)

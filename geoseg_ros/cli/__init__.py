@@ -11,6 +11,7 @@ from geoseg_ros.errors import InputError
 COMMANDS = (
     "replay",
     "check",
+    "calibrate",
     "segment",
     "train",
     "evaluate",

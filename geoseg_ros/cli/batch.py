@@ -19,6 +19,7 @@ from geoseg_ros.report.page import write_report
 from geoseg_ros.report.slot_files import claim_folder, write_slots
 from geoseg_ros.scoring.truth import Score, Truth
 from geoseg_ros.threads import cores
+from geoseg_ros.watch.faults import summary
 
 Scores = dict[str, Score]
 
@@ -85,6 +86,7 @@ def _replay(job: Job, stop: Event) -> Scores:
         write_report(replay, trip, scores, simulated, folder / "report.html")
 
     warnings = [f"{problem} ({times}x)" for problem, times in replay.problems.most_common(5)]
+    warnings += summary([fault for each in replay.trips for fault in each.faults])
     if not replay.complete:
         warnings.insert(0, f"the {'replay' if replay.stopped else 'bag'} was cut short; the results end at the cut")
     print("".join(f"warning: {replay.bag.path}: {warning}\n" for warning in warnings), end="", file=sys.stderr)

@@ -1,14 +1,16 @@
 """Say whether a recording is usable: its topics, rates, stamps, calibration and mount."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from geoseg_ros.cli.options import add_bag_options, bag_options
-from geoseg_ros.errors import InputError
+from geoseg_ros.errors import InputError, NoMountError
 
 FRAMES = 600  # that go through the stages
-DEGREES = 2.0  # by which the ground may disagree with the mount: streets are cambered
-METRES = 0.15
+METRES = 200.0  # from which the mount is measured
+TOLERATED = (1.5, 1.5, 1.5, 0.1)  # degrees of yaw, pitch and roll, and metres of height, beyond two deviations
+ANYWHERE = (1.5, 0.0, 1.3)  # stands in for an unknown position, on which the angles hardly depend
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,36 +37,67 @@ def run(arguments: Namespace) -> None:
         print(f"{'problem' if fatal else 'warning'}: {problem}\n  cure: {cure}")
     if fatal_ones := [finding for finding in findings if finding.fatal]:
         raise InputError(f"the bag is not usable: {fatal_ones[0].problem}; {fatal_ones[0].cure}")
-    _check_frames(arguments)
+    try:
+        frames = _check_frames(arguments)
+    except NoMountError:
+        _suggest_mount(arguments)
+        raise
+    _check_mount(arguments)
+    print(f"usable: {frames} frames went through")
 
 
-def _check_frames(arguments: Namespace) -> None:
+def _check_frames(arguments: Namespace) -> int:
     from geoseg_ros.files import claim
     from geoseg_ros.pictures import SUFFIXES, write_picture
+    from geoseg_ros.replay.grid import Clearest
     from geoseg_ros.replay.run import Replay
-    from geoseg_ros.report.ground_check import GroundCheck
     from geoseg_ros.steps.segment import DARK
+    from geoseg_ros.watch.faults import summary
 
     replay = Replay(arguments.bag, *bag_options(arguments))
-    ground = GroundCheck()
+    clearest = Clearest()
     camera = replay.inputs.camera
     rows, columns = replay.inputs.calibration.shape
     heading = f"to the {camera.side}" if camera.looks_sideways else "along the street, so it will miss short spaces"
     print(f"{replay.inputs}\nthe camera is calibrated for {columns}x{rows} pixels, and looks {heading}")
     if replay.inputs.topics.labels:
         raise InputError("the check needs an image topic, not --labels-topic")
-    replay.run(ground, stop=lambda: replay.frames >= FRAMES)
+    replay.run(clearest, stop=lambda: replay.frames >= FRAMES)
     if replay.problems[DARK] > replay.frames / 2:
         raise InputError(DARK)
     for problem, times in replay.problems.most_common(5):
         print(f"warning: {problem} ({times}x in {replay.frames} frames)")
     if arguments.grid:
         claim(arguments.grid, lambda path: path.suffix.lower() in SUFFIXES)
-        write_picture(arguments.grid, ground.picture())
-    given = ground.configured
-    measured = ground.measured
-    print(f"the mount gives the view:  {given}")
-    print(f"the ground suggests:       {measured or 'nothing, for want of depth on the road'}")
-    if measured and any(abs(a - b) > limit for a, b, limit in zip(given, measured, (DEGREES, DEGREES, METRES))):
-        raise InputError("the mount does not fit the measured ground: correct it by the differences above")
-    print(f"usable: {replay.frames} frames went through")
+        write_picture(arguments.grid, clearest.with_grid())
+    faults = [fault for trip in replay.trips for fault in trip.faults]
+    for line in summary(faults):
+        print(f"warning: {line}")
+    if sum(fault.unsurveyed for fault in faults) > sum(trip.journal.metres for trip in replay.trips) / 2:
+        raise InputError(f"most of the drive gives no evidence: {max(faults, key=lambda fault: fault.unsurveyed)}")
+    return replay.frames
+
+
+def _check_mount(arguments: Namespace) -> None:
+    from geoseg_ros.replay.calibrate import calibrate
+    from geoseg_ros.watch.mount import change, difference
+
+    try:
+        result = calibrate(arguments.bag, *bag_options(arguments), METRES)
+    except InputError as error:
+        print(f"the mount was not checked: {error}")
+        return
+    print(*result.lines(), sep="\n")
+    if (abs(difference(result.given, result.found)) > TOLERATED + 2 * result.deviations).any():
+        advice = change(result.given, result.found)
+        raise InputError(f"the mount does not fit the drive: change it by {advice}, or run `geoseg calibrate`")
+
+
+def _suggest_mount(arguments: Namespace) -> None:
+    from geoseg_ros.replay.calibrate import calibrate, guessed_angles
+
+    config, topics = bag_options(arguments, camera_position=ANYWHERE, camera_angles=guessed_angles(ANYWHERE))
+    with suppress(InputError):  # the missing mount is the error to give
+        found = calibrate(arguments.bag, config, topics, METRES).found
+        angles = [round(angle, 1) for angle in found.angles]
+        print(f"the drive suggests camera_angles: {angles}, at a height of {found.position[2]:.2f} m")

@@ -11,7 +11,9 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.parking import tracker
     from geoseg_ros.segmentation.segmenter import Segmenter
     from geoseg_ros.stereo import fusion
+    from geoseg_ros.watch import watchman
 
     Segmenter.load(arguments.model).warm_up()
     tracker.warm_up()
     fusion.warm_up()
+    watchman.warm_up()

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from geoseg_ros.cli import within
 
@@ -31,11 +31,11 @@ def add_bag_options(parser: ArgumentParser) -> None:
         group.add_argument(f"--{role}-topic", metavar="TOPIC", help=meaning)
 
 
-def bag_options(arguments: Namespace) -> tuple["Config", "Topics"]:
+def bag_options(arguments: Namespace, **overrides: Any) -> tuple["Config", "Topics"]:
     from geoseg_ros.bags.topics import Topics
     from geoseg_ros.config import Config
 
-    overrides = {name: getattr(arguments, name) for name in ("model", "side", "depth_source")}
+    overrides |= {name: getattr(arguments, name) for name in ("model", "side", "depth_source")}
     config = Config.load(arguments.config, arguments.namespace, **overrides)
     return config, Topics(**{role: getattr(arguments, f"{role}_topic") for role in ROLES})
 

@@ -17,6 +17,7 @@ Quaternion = tuple[float, float, float, float]
 Shape = tuple[int, int]  # rows, columns
 
 AHEAD = math.radians(30)  # a camera this close to the direction of travel has no side of its own
+FORWARD = Rotation.from_quat([-0.5, 0.5, -0.5, 0.5])  # an optical frame that looks ahead
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,12 @@ class Camera:
     def heading(self) -> float:
         """Where the optical axis points, anticlockwise from the direction of travel."""
         return math.atan2(self.rotation[1, 2], self.rotation[0, 2])
+
+    @property
+    def angles(self) -> Vector:
+        """Yaw, pitch and roll in degrees: what `aimed` takes in radians."""
+        turn = Rotation.from_quat(self.orientation) * FORWARD.inv()
+        return tuple(turn.as_euler("ZYX", degrees=True).tolist())
 
     @property
     def looks_sideways(self) -> bool:
@@ -124,5 +131,4 @@ def same_proportions(one: Shape, other: Shape) -> bool:
 
 def aimed(heading: float, tilt: float, roll: float = 0.0) -> Quaternion:
     """The orientation of an optical frame that looks along `heading`, `tilt` radians below the horizon."""
-    forward = Rotation.from_quat([-0.5, 0.5, -0.5, 0.5])
-    return tuple((Rotation.from_euler("ZYX", [heading, tilt, roll]) * forward).as_quat())
+    return tuple((Rotation.from_euler("ZYX", [heading, tilt, roll]) * FORWARD).as_quat())

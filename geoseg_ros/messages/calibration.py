@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.config import Config
-from geoseg_ros.errors import InputError
+from geoseg_ros.errors import InputError, NoMountError
 from geoseg_ros.geometry.camera import Camera, Quaternion, Shape, Vector, same_proportions
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.lens_file import read_lens
@@ -29,7 +29,7 @@ class Calibration:
         self.info: Message | None = None
         self._base = config.base_frame
         position = config.camera_position
-        orientation = config.camera_orientation
+        orientation = config.orientation
         self.given_mount = Mount(position, orientation) if position and orientation else None
         self._parents: dict[str, tuple[str, Array]] = {}
         self._cached: tuple[object, Camera] | None = None
@@ -114,9 +114,9 @@ class Calibration:
         root, camera = self._from_root(frame)
         base_root, base = self._from_root(self._base)
         if root != base_root:
-            raise InputError(
+            raise NoMountError(
                 f"no camera mount: /tf_static does not link `{self._base}` to `{frame}`; "
-                "set camera_position and camera_orientation"
+                "set camera_position and camera_angles, or let `geoseg calibrate` find the angles"
             )
         pose = np.linalg.solve(base, camera)
         return Mount(tuple(pose[:3, 3]), tuple(Rotation.from_matrix(pose[:3, :3]).as_quat()))

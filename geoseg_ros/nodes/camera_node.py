@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Float64MultiArray
 
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
@@ -22,6 +24,7 @@ from geoseg_ros.nodes.runtime import every, filled, latched, message_type
 from geoseg_ros.timing.pairing import Pair, Pairer
 
 QUEUE = 5  # frames; when a node falls behind, the oldest are dropped
+CORRECTION = "parking/mount_correction"
 _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 
 
@@ -34,6 +37,7 @@ class CameraNode(Node):
         self.config = parameters.declare(self, live, self.reconfigure)
         self.health = Health(self, needs)
         self.calibration = Calibration(self.config)
+        self.correction = np.zeros(5)  # of the mount, from the watch in `parking_node`
         self._pairer = Pairer(self.config.max_stamp_offset)
         self._depth_topics: list[str] = []
 
@@ -54,7 +58,7 @@ class CameraNode(Node):
             if transforms := message_type("tf2_msgs/msg/TFMessage"):
                 self.subscribe(transforms, "/tf_static", self.calibration.add_transforms, latched(100))
             else:
-                self.get_logger().warning("tf2_msgs is not installed: set camera_position and camera_orientation")
+                self.get_logger().warning("tf2_msgs is not installed: set camera_position and camera_angles")
         if self.config.depth_source != "none":
             self._depth_topics = [
                 self.subscribe(kind, name, self._add_depth).topic_name for name, kind in depths.items()
@@ -67,6 +71,14 @@ class CameraNode(Node):
         raw = self.subscribe(Image, picture, add_raw)
         compressed = self.subscribe(CompressedImage, f"{raw.topic_name}/compressed", self._add_picture, label=picture)
         self.get_logger().info(f"ready, listening to {raw.topic_name}")
+
+    def listen_to_watch(self) -> None:
+        def correct(message: Message) -> None:
+            if len(message.data) != len(self.correction) or not np.isfinite(message.data).all():
+                raise InputError(f"a mount's correction must be {len(self.correction)} finite numbers")
+            self.correction = np.array(message.data)
+
+        self.subscribe(Float64MultiArray, CORRECTION, correct, latched())
 
     def subscribe(
         self, kind: Any, topic: str, handle: Callable[[Message], None], qos: QoSProfile | None = None, label: str = ""

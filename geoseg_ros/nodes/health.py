@@ -28,6 +28,7 @@ class Health:
         self.totals: Counter[str] = Counter({"frames dropped": 0, "messages refused": 0})
         self.frames = Cadence()  # of the pictures that reach us
         self._problems: dict[str, str] = {}
+        self._level = DiagnosticStatus.WARN  # of the problems
         self._logged: dict[str, float] = {}
         self._since = time.monotonic()
         self._missing = 0
@@ -38,6 +39,11 @@ class Health:
         if time.monotonic() > self._logged.get(subject, 0.0):
             self._logged[subject] = time.monotonic() + REPEAT
             self._node.get_logger().warning(text)
+
+    def fail(self, subject: str, text: str) -> None:
+        """A problem under which the node gives no results."""
+        self.problem(subject, text)
+        self._level = DiagnosticStatus.ERROR
 
     def refuse(self, subject: str, why: str) -> None:
         self.totals["messages refused"] += 1
@@ -51,7 +57,7 @@ class Health:
         status = DiagnosticStatus(
             name=self._node.get_fully_qualified_name(),
             hardware_id="geoseg_ros",
-            level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+            level=self._level if problems else DiagnosticStatus.OK,
             message="; ".join(problems) or "running",
             values=[KeyValue(key=key, value=str(round(value, 1))) for key, value in values.items()],
         )
@@ -61,6 +67,7 @@ class Health:
         self.received = Counter()
         self.readings = defaultdict(list)
         self._problems = {}
+        self._level = DiagnosticStatus.WARN
 
     def _values(self) -> dict[str, float]:
         seconds = time.monotonic() - self._since

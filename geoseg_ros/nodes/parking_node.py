@@ -5,25 +5,29 @@ from pathlib import Path
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
-from std_msgs.msg import UInt32
+from std_msgs.msg import Float64MultiArray, UInt32
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.messages import Message, fields
-from geoseg_ros.messages.images import depth_of, to_labels
+from geoseg_ros.messages import Message, fields, stamp_of
+from geoseg_ros.messages.images import depth_of, to_bgr, to_labels
 from geoseg_ros.nodes import drawing
+from geoseg_ros.nodes.camera_node import CORRECTION
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.nodes.runtime import every, latched
 from geoseg_ros.parking.settings import THRESHOLDS
 from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
+from geoseg_ros.segmentation.frame import scaled
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.steps.count import Count
+from geoseg_ros.steps.watch import Watch
 from geoseg_ros.timing import SECOND
-from geoseg_ros.timing.pairing import Pair
+from geoseg_ros.timing.pairing import Pair, Pairer
 from geoseg_ros.timing.trajectory import Course
+from geoseg_ros.watch import watchman
 
 DRAWING_PERIOD = 0.2  # seconds
 DRAWN_SLOTS = 100
@@ -33,6 +37,9 @@ class ParkingNode(PosedNode):
     def __init__(self) -> None:
         super().__init__("parking_node", "segmentation/labels", live=(*THRESHOLDS, "max_stamp_offset"))
         warm_up()
+        watchman.warm_up()
+        self._watch = Watch(self.config)
+        self._greys = Pairer(0.0)  # joins each pair of labels and depth with its picture
         self._count = Count(self.config)
         self._log = SlotLog(Path(self.config.slot_log).expanduser()) if self.config.slot_log else None
         self._stamp = 0  # of the newest frame, as is the pose
@@ -47,16 +54,29 @@ class ParkingNode(PosedNode):
         self._summary = self.output(MarkerArray, "parking/summary")
         self._free_poses = self.output(PoseArray, "parking/free_poses")
         self._grid = self.output(OccupancyGrid, "parking/grid")
+        self._correction = self.output(Float64MultiArray, CORRECTION, latched())
+        self._correction.send({"data": self.correction.tolist()})  # in place of an earlier node's
         self._report()
         self.create_service(Trigger, "parking/reset", self._on_reset)
         every(self, DRAWING_PERIOD, self._draw)
         self.listen("segmentation/labels", "segmentation/camera_info", {"segmentation/depth": Image})
+        self._grey_topic = self.subscribe(Image, "segmentation/grey", self._on_grey).topic_name
         self.listen_to_odometry()
 
+    def on_pair(self, pair: Pair) -> None:
+        self._greys.add_picture(pair.stamp, pair)
+        self._join_greys()
+
     def on_posed(self, pair: Pair, pose: Pose) -> None:
-        labels = to_labels(pair.picture)
-        depth = depth_of(pair.depth, labels.shape)
-        self._count(Capture(pair.stamp, self.calibration.camera(labels.shape), depth=depth, labels=labels, pose=pose))
+        _, labelled, grey = pair
+        labels = to_labels(labelled.picture)
+        depth = depth_of(labelled.depth, labels.shape)
+        image = None if grey is None else scaled(to_bgr(grey), labels.shape)
+        capture = self._watch(
+            Capture(pair.stamp, self.calibration.camera(labels.shape), image, depth, labels, pose=pose)
+        )
+        self._count(capture)
+        self._report_watch()
         self._stamp = pair.stamp
         self._pose = pose
         self._began = self._began or self._stamp
@@ -69,6 +89,7 @@ class ParkingNode(PosedNode):
 
     def follow(self, course: Course) -> None:
         ended = self._count.tracker
+        self._watch.follow(course)
         self._count.follow(course)
         self._log_slots(ended)
         if course is Course.RESTARTS:
@@ -84,6 +105,23 @@ class ParkingNode(PosedNode):
     @property
     def _counts(self) -> str:
         return f"{self._count.tracker.free_count} free, {self._count.tracker.parked_count} parked"
+
+    def _on_grey(self, message: Message) -> None:
+        self._greys.add_depth(stamp_of(message), message)
+        self._join_greys()
+
+    def _join_greys(self) -> None:
+        for pair in self._greys.pairs(self.count_publishers(self._grey_topic) > 0):
+            super().on_pair(pair)
+
+    def _report_watch(self) -> None:
+        watch = self._watch.watchman
+        for fault in watch.log.active:
+            (self.health.fail if fault.kind.blinds else self.health.problem)(fault.kind.name, str(fault))
+        self.health.totals["kerb not surveyed (m)"] = round(watch.log.unsurveyed)
+        if (watch.correction != self.correction).any():
+            self.correction = watch.correction
+            self._correction.send({"data": self.correction.tolist()})
 
     def _on_reset(self, _: Message, response: Message) -> Message:
         response.success = True

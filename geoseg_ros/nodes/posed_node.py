@@ -17,7 +17,7 @@ class PosedNode(CameraNode):
 
     def __init__(self, name: str, picture: str, live: tuple[str, ...]) -> None:
         super().__init__(name, (picture, "odom"), live)
-        self.gate: OdometryGate[Pair] = OdometryGate(self._on_break)
+        self.gate: OdometryGate[Pair] = OdometryGate(self._on_break, self.config.time_offset)
         self.frame_id = "odom"  # of the poses
         self._picture_stamp = 0
 

@@ -1,5 +1,6 @@
 """A rectified image and its depth in, parking classes out."""
 
+import cv2
 import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from stereo_msgs.msg import DisparityImage
@@ -13,6 +14,7 @@ from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.segmenter import Segmentation
 from geoseg_ros.steps.segment import DARK, Segment, is_dark, parking_segmenter
 from geoseg_ros.timing.pairing import Pair
+from geoseg_ros.watch.reading import corrected
 
 POINT_FIELDS = [
     *(
@@ -29,6 +31,7 @@ class SegmentationNode(CameraNode):
         self._segment = Segment(parking_segmenter(self.config))
         self._segment.segmenter.warm_up()
         self._labels = self.output(Image, "segmentation/labels")
+        self._grey = self.output(Image, "segmentation/grey")
         self._depth = self.output(Image, "segmentation/depth")
         self._confidence = self.output(Image, "segmentation/confidence")
         self._overlay = self.output(Image, "segmentation/overlay")
@@ -37,6 +40,7 @@ class SegmentationNode(CameraNode):
         self.listen(
             "camera/image_rect", "camera/camera_info", {"camera/disparity": DisparityImage, "camera/depth": Image}
         )
+        self.listen_to_watch()
 
     def on_pair(self, pair: Pair) -> None:
         with self.timed_frame():
@@ -44,7 +48,7 @@ class SegmentationNode(CameraNode):
             shape = image.shape[:2]
             camera = depth = None
             with self.surviving("geometry"):  # a picture can be labelled without either
-                camera = self.calibration.camera(shape)
+                camera = corrected(self.calibration.camera(shape), self.correction)
                 depth = depth_of(pair.depth, shape)
             frame = self._segment.frame(image, depth, camera)
 
@@ -52,6 +56,7 @@ class SegmentationNode(CameraNode):
             with self.surviving("geometry"):
                 self._info.send(self.calibration.resized_info(pair.stamp, shape, frame.shape))
             self._publish_depth(head, frame)  # now, so that the parking node takes it in while we segment
+            self._grey.send(fields.image(head, cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY), "mono8"))
             self._publish(head, frame, self._segment.labelled(frame))
             if is_dark(frame.image):
                 self.health.problem("exposure", DARK)

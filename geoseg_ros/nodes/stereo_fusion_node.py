@@ -9,6 +9,7 @@ from geoseg_ros.messages.images import to_bgr
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.steps.fuse import Fuse
+from geoseg_ros.steps.watch import remounted
 from geoseg_ros.stereo.fusion import BASELINES, warm_up
 from geoseg_ros.timing.pairing import Pair
 from geoseg_ros.timing.trajectory import Course
@@ -22,6 +23,7 @@ class StereoFusionNode(PosedNode):
         self._disparity = self.output(DisparityImage, "camera/disparity")
         self.listen("camera/image_rect", "camera/camera_info", {})
         self.listen_to_odometry()
+        self.listen_to_watch()
 
     def follow(self, course: Course) -> None:
         self._fuse.follow(course)
@@ -31,7 +33,7 @@ class StereoFusionNode(PosedNode):
         shape = image.shape[:2]
         capture = Capture(pair.stamp, self.calibration.camera(shape), image, pose=pose)
         if capture.camera.looks_sideways or self.config.depth_source == "motion":
-            capture = self._fuse(capture)
+            capture = self._fuse(remounted(capture, self.correction))
         else:
             self.health.problem("heading", "the camera looks along the street: set depth_source to motion, or to none")
 

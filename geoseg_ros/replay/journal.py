@@ -44,6 +44,10 @@ class Journal:
     def track(self) -> Array:
         return np.array([snapshot.pose[:2] for snapshot in self.snapshots])
 
+    @property
+    def metres(self) -> float:
+        return float(np.hypot(*np.diff(self.track, axis=0).T).sum())
+
     def add(self, stamp: int, pose: Pose, view: View, image: Array | None, tracker: ParkingTracker) -> None:
         if tracker.path is not self._path:
             self._sections.append(self._outline())

@@ -19,6 +19,7 @@ from geoseg_ros.replay.journal import Journal
 from geoseg_ros.scoring.truth import Score, Truth, score
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.watch.faults import Fault
 
 LAG = 4  # frames that are segmented, on other threads, while we decode and count
 UNCOVERED = "the odometry's stamps do not cover the images' stamps; `geoseg check` says more"
@@ -29,6 +30,7 @@ class Trip(NamedTuple):
 
     tracker: ParkingTracker
     journal: Journal
+    faults: list[Fault]
 
     def score(self, truth: Truth) -> dict[str, Score]:
         tracker = self.tracker
@@ -45,7 +47,7 @@ class Replay:
         self.pipeline = Pipeline(self.inputs.lens or self.inputs.camera, config, observer=self._on_counted, lag=LAG)
         self.problems = self.pipeline.problems
         self.timings = self.pipeline.timings
-        self.trips = [Trip(self.pipeline.tracker, Journal())]
+        self.trips = [Trip(self.pipeline.tracker, Journal(), self.pipeline.faults)]
         self.frame_id = "odom"  # of the slots
         self.frames = 0
         self.stopped = False
@@ -94,7 +96,7 @@ class Replay:
         self.frame_id = message.header.frame_id or self.frame_id
         self.pipeline.add_pose(stamp_of(message), to_pose(message))
         if self.pipeline.tracker is not self.trips[-1].tracker:
-            self.trips.append(Trip(self.pipeline.tracker, Journal()))
+            self.trips.append(Trip(self.pipeline.tracker, Journal(), self.pipeline.faults))
 
     def _add_frames(self, final: bool) -> None:
         for pair in self._pairer.pairs(self.inputs.topics.depth is not None, final):

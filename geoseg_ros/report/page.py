@@ -22,7 +22,7 @@ from geoseg_ros.scoring.truth import Score
 
 
 def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:
-    tracker, journal = trip
+    tracker, journal, faults = trip
     track = trip.journal.track
     false = {slot.id for score in scores.values() for slot in score.false_slots}
     missed = [
@@ -45,11 +45,12 @@ def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated
         .stream(
             replay=replay,
             tracker=tracker,
+            faults=faults,
             photograph=partial(_photograph, journal, KDTree(track)),
             simulated=simulated,
             scores={kind: score.summary() for kind, score in scores.items()},
             cards=cards,
-            metres=np.hypot(*np.diff(track, axis=0).T).sum(),
+            metres=journal.metres,
             box=f"{left:.1f} {-top:.1f} {right - left:.1f} {top - bottom:.1f}",
             track=_points(track),
             start=track[0] * (1, -1),

@@ -40,7 +40,7 @@ def _starts_with(start: bytes, path: Path) -> bool:
 
 
 def write_slots(replay: Replay, trip: Trip, scores: dict[str, Score], folder: Path) -> None:
-    tracker, journal = trip
+    tracker, journal, faults = trip
     results = {
         "format": FORMAT,
         "frame_id": replay.frame_id,
@@ -49,6 +49,7 @@ def write_slots(replay: Replay, trip: Trip, scores: dict[str, Score], folder: Pa
         "parked_count": tracker.parked_count,
         "free": [slot.entry() for slot in tracker.slots if slot.free],
         "parked": [slot.entry() for slot in tracker.slots if not slot.free],
+        "faults": [fault.entry() for fault in faults],
         "config": replay.config.model_dump(),
     } | ({"scores": {kind: score.summary() for kind, score in scores.items()}} if scores else {})
     write_text(folder / "slots.json", json.dumps(results, indent=1) + "\n")

@@ -36,6 +36,7 @@ class Truth(BaseModel):
     frame_id: Any = None
     complete: Any = None
     unconfirmed: Any = None
+    faults: Any = None
     config: Any = None
     scores: Any = None
     note: Any = None

@@ -20,6 +20,9 @@ class Capture(NamedTuple):
     labels: Array | None = None  # parking classes, 8 bits
     lens: Lens | None = None  # of an image that is still raw
     pose: Pose = Pose()  # of `base_link`, once the odometry gate has given it
+    given: Camera | None = None  # with the mount as it was given, where `camera` has a corrected one
+    trust: float = 1.0  # what the watch makes of the picture: at 0 it is no evidence
+    leapt: bool = False  # the time offset has just been corrected, so the pose does not follow on from the last
 
     @property
     def view(self) -> View:

@@ -11,7 +11,10 @@ class Count:
         self.tracker = ParkingTracker(config)  # the present drive's
 
     def __call__(self, capture: Capture) -> None:
-        self.tracker.update(capture.view, capture.pose)
+        if capture.leapt:
+            self.tracker.interrupt()
+        if capture.trust > 0:
+            self.tracker.update(capture.view, capture.pose)
 
     def follow(self, course: Course) -> None:
         """A break keeps the counts, and time going back starts a fresh drive."""

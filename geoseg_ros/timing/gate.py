@@ -16,7 +16,9 @@ QUEUE = 64
 class OdometryGate(Generic[Item]):
     """Any source of motion feeds `add_pose`. `follow` is told when the odometry breaks or time goes back."""
 
-    def __init__(self, follow: Callable[[Course], None] = lambda _: None) -> None:
+    def __init__(self, follow: Callable[[Course], None] = lambda _: None, time_offset: float = 0.0) -> None:
+        """`time_offset` is the seconds that are added to an item's stamp."""
+        self._offset = round(time_offset * SECOND)
         self.trajectory = Trajectory()
         self.unposed = 0  # items dropped for want of a pose
         self._follow = follow
@@ -33,6 +35,7 @@ class OdometryGate(Generic[Item]):
         return course
 
     def add(self, stamp: int, item: Item) -> None:
+        stamp += self._offset
         while self._waiting and (self._waiting[-1][0] > stamp or len(self._waiting) >= QUEUE):
             self._waiting.popleft()
             self.unposed += 1

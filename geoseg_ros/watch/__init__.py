@@ -1,0 +1,1 @@
+"""The camera against the odometry: does the picture move as we do?"""

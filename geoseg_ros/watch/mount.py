@@ -1,0 +1,108 @@
+"""The mount as the last metres show it. A small disagreement is the street's, and is left alone."""
+
+from collections import deque
+
+import numpy as np
+
+from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.camera import Camera
+from geoseg_ros.watch.reading import DEPTH, HEIGHT, LONGER, Leg, Reading, consensus, misfits
+
+# By how much real streets and real odometry mislead over `STREET_METRES`: camber, ramps, and a drifting GNSS.
+STREET = np.array([*np.radians([1.3, 1.3, 2.5]), 0.06, 0.04])
+STREET_METRES = 15.0
+WITHOUT_DEPTH = 1.5  # times as much for a height that rests on the odometry's metre
+HARMLESS = np.array([*np.radians([1.5, 1.5, 1.5]), 0.06, np.inf])  # a wrong depth is a fault, and is not corrected
+REFINEMENT = np.array([*np.radians([0.4, 0.4, 0.6]), 0.02, np.inf])  # for which a correction is renewed
+VAGUEST = np.radians(1.7)
+FEWEST = 4  # legs that can change the mount
+WINDOWS = (4.0, 12.0, 36.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
+
+
+class Estimate:
+    """What some legs agree on, with the height in the depth's metres if there is depth: odometry drifts more."""
+
+    def __init__(self, legs: list[Leg], start: Array) -> None:
+        self.reading: Reading = consensus([leg.reading for leg in legs], start)
+        self.metres = sum(leg.share for leg in legs)
+        self.values = self.reading.values.copy()
+        self.noise = self.reading.deviations
+        self.deviations = STREET * np.sqrt(STREET_METRES / self.metres)
+        if self.noise[DEPTH] < STREET[DEPTH]:
+            self.values[HEIGHT] += self.values[DEPTH]
+        else:
+            self.deviations[HEIGHT] *= WITHOUT_DEPTH
+        self.deviations = np.hypot(self.noise, self.deviations)
+
+    def correction(self, otherwise: Array) -> Array:
+        """Of the mount, by the values that the pictures showed."""
+        return np.where(self.noise < STREET, self.values, otherwise) * np.isfinite(HARMLESS)
+
+    def refutes(self, correction: Array) -> bool:
+        return bool((np.abs(self.values - correction) > HARMLESS + 2 * self.deviations).any())
+
+    def refines(self, correction: Array) -> bool:
+        return bool((np.abs(self.values - correction) > REFINEMENT + self.noise).any())
+
+
+class Follower:
+    """`correction` is what is applied to the given mount, as the values of a reading."""
+
+    def __init__(self) -> None:
+        self.correction = np.zeros(5)
+        self.legs: deque[Leg] = deque(maxlen=400)
+        self.lasting: Estimate | None = None  # over the longest window, since the last knock
+        self._due = np.array(WINDOWS) / 2  # the metres after which each window is looked at again
+
+    def add(self, leg: Leg) -> None:
+        """A leg that hardly shows the direction of travel, as from one strip of the picture, would only mislead."""
+        if np.hypot(*leg.reading.deviations[1:3]) > VAGUEST:
+            return
+        self.legs.append(leg)
+        self._due -= leg.share
+        for index in np.flatnonzero(self._due <= 0):
+            self._due[index] = min(WINDOWS[index] / 3, 8.0)
+            self._look(WINDOWS[index])
+
+    def latest(self, metres: float) -> list[Leg]:
+        legs: list[Leg] = []
+        for leg in reversed(self.legs):
+            legs.append(leg)
+            metres -= leg.share
+            if metres <= 0 and len(legs) >= FEWEST:
+                break
+        return legs[::-1]
+
+    def _look(self, metres: float) -> None:
+        legs = self.latest(metres)
+        if len(legs) < FEWEST:
+            return
+        estimate = Estimate(legs, self.correction)
+        if estimate.refutes(self.correction):
+            self._begin_anew(estimate)
+        elif len(legs) == len(self.legs) or metres == WINDOWS[-1]:
+            self.lasting = estimate
+            if self.correction.any() and estimate.refines(self.correction):
+                self.correction = estimate.correction(self.correction)
+
+    def _begin_anew(self, estimate: Estimate) -> None:
+        """Keep the legs since the knock: the latest run that fits the estimate better than the mount so far."""
+        legs = list(self.legs)
+        readings = [leg.reading for leg in legs]
+        old = self.correction + LONGER * estimate.values[DEPTH]
+        gains = np.log1p(misfits(readings, old)) - np.log1p(misfits(readings, estimate.reading.values))
+        since = legs[-1 - int(np.cumsum(gains[::-1]).argmax()) :]
+        if len(since) >= FEWEST:
+            self.legs = deque(since, self.legs.maxlen)
+            self.lasting = Estimate(since, self.correction)
+            self.correction = self.lasting.correction(self.correction)
+
+
+def difference(given: Camera, found: Camera) -> Array:
+    """Of yaw, pitch and roll in degrees, and of the height in metres."""
+    angles = (np.subtract(found.angles, given.angles) + 180) % 360 - 180
+    return np.append(angles, found.position[2] - given.position[2])
+
+
+def change(given: Camera, found: Camera) -> str:
+    return "yaw {:+.1f}, pitch {:+.1f} and roll {:+.1f} degrees, height {:+.2f} m".format(*difference(given, found))
