@@ -32,6 +32,7 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.10",
         "tqdm>=4.60",
+        "zstandard>=0.19",
     ],
     extras_require={
         "network": ["huggingface_hub", "onnx", "safetensors", "torch>=2.4"],

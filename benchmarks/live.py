@@ -17,11 +17,12 @@ import numpy as np
 import rclpy
 from std_msgs.msg import UInt32
 
-from geoseg_ros.bags.topics import DISPARITY, IMAGE, INFO, ODOMETRY
+from geoseg_ros.bags.topics import DISPARITY, IMAGE, INFO
 from geoseg_ros.bags.writer import build, typestore
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
 from geoseg_ros.messages.fields import Fields
+from geoseg_ros.messages.motion import ODOMETRY
 from geoseg_ros.nodes import rig
 from geoseg_ros.nodes.runtime import executor_of, message_type, ros_session
 from geoseg_ros.simulation.drive import BASELINE, Conditions, Drive

@@ -21,14 +21,20 @@ Degrees = Annotated[float, Field(ge=-360, le=360)]
 class Config(ParkingSettings):
     model: str = Field("parking", description="a model file, or the name of a shipped model")
     threads: int = Field(1, ge=1, le=64, description="threads of the segmentation")
-    camera_position: Vector | None = Field(None, description="x, y, z in the base frame; unset uses /tf_static")
+    camera_position: Vector | None = Field(None, description="x, y, z in the base frame; unset uses the transforms")
     camera_orientation: Quaternion | None = Field(None, description="x, y, z, w of the optical frame")
     camera_angles: tuple[Degrees, Degrees, Degrees] | None = Field(
         None, description="or yaw (left), pitch (down) and roll in degrees"
     )
     time_offset: float = Field(0.0, ge=-2, le=2, description="seconds to add to a picture's stamp for the odometry's")
-    base_frame: str = Field("base_link", description="the vehicle's frame, whose origin is on the ground")
+    base_frame: str = Field("base_link", description="the vehicle's frame; on the ground, or above a base_footprint")
     calibration: str = Field("", description="a raw camera's calibration file, in place of its CameraInfo")
+    image_kind: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="of a bag's pictures; auto is raw if the lens distorts and the topic is not named rect"
+    )
+    camera_frame: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="whose axes the mount has: the raw view's, which the CameraInfo's R turns, or the rectified"
+    )
     mask: str = Field("", description="a picture of the raw view that is black where our own vehicle shows")
     camera_watch: bool = Field(True, description="hold the camera to the odometry: correct it, and name its faults")
     depth_source: Literal["auto", "topic", "motion", "none"] = Field(

@@ -5,6 +5,7 @@ only ROS, and asks the installed `geoseg plan` for the rest.
 """
 
 import json
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,13 +18,14 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 CONFIG = Path(get_package_share_directory("geoseg_ros")) / "config"
 GEOSEG = str(Path(get_package_prefix("geoseg_ros")) / "lib/geoseg_ros/geoseg")
+TRANSPORT = re.compile(r"/compressed(Depth)?$")  # the nodes add it themselves
 TOPICS = {
     "image": ("camera/image_rect", "the rectified image; its /compressed form is used too"),
     "image_raw": ("camera/image_raw", "or, with raw:=true, the raw image"),
     "camera_info": ("camera/camera_info", "its CameraInfo"),
     "disparity": ("camera/disparity", "its DisparityImage, if there is one"),
-    "depth": ("camera/depth", "or its depth Image"),
-    "odom": ("odom", "the vehicle's Odometry"),
+    "depth": ("camera/depth", "or its depth Image; its /compressedDepth form is used too"),
+    "odom": ("odom", "the vehicle's Odometry, PoseStamped or TwistStamped; without one, /tf is used"),
 }
 OPTIONS = {
     "config": (str(CONFIG / "parking.yaml"), "the parameter file"),
@@ -61,11 +63,12 @@ def plan_for(given: Given, *arguments: str) -> dict[str, Any]:
 
 def nodes(given: Given, plan: Mapping[str, Any], named: Given) -> list[Node]:
     """`named` has the topics' names, by the keys of `TOPICS`."""
-    topics = {topic: named[key].removesuffix("/compressed") for key, (topic, _) in TOPICS.items() if key in named}
+    topics = {topic: TRANSPORT.sub("", named[key]) for key, (topic, _) in TOPICS.items() if key in named}
     stages = {"segmentation_node": topics, "parking_node": topics}
     if plan["raw"]:
         rectified = {f"camera/{n}": f"rectified/{n}" for n in ("image_rect", "camera_info", "disparity", "depth")}
-        stages |= {"rectify_node": topics, "segmentation_node": topics | rectified}
+        own = {f"camera/raw_{n}": topics.get(f"camera/{n}", f"camera/{n}") for n in ("disparity", "depth")}
+        stages |= {"rectify_node": topics | own, "segmentation_node": topics | rectified}
     if plan["from_motion"]:
         stages["stereo_fusion_node"] = stages["segmentation_node"]
     values = plan["parameters"] | ({"slot_log": given["slot_log"]} if given["slot_log"] else {})

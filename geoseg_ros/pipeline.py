@@ -110,11 +110,9 @@ class Pipeline:
         depth = checks.checked_depth(depth, image.shape[:2])
         if isinstance(self._camera, Camera):
             capture = Capture(checks.checked_stamp(stamp), self._camera, image, depth)
-        elif depth is None:
-            lens = self._camera.resized(image.shape[:2])
-            capture = Capture(checks.checked_stamp(stamp), lens.camera, image, lens=lens)
         else:
-            raise InputError("a raw camera takes no depth: it gets its own from motion")
+            lens = self._camera.resized(image.shape[:2])
+            capture = Capture(checks.checked_stamp(stamp), lens.camera, image, depth, lens=lens)
         self._step(capture, image.shape[:2], checks.checked_pose(pose))
 
     def step_labels(self, stamp: float, labels: Array, pose: Sequence[float], depth: Array | None = None) -> None:
@@ -161,7 +159,8 @@ class Pipeline:
             if capture.image is None:
                 self._finish(capture)
                 continue
-            if self.config.depth_from_motion(isinstance(self._camera, Lens), capture.camera.looks_sideways):
+            lacks_depth = isinstance(self._camera, Lens) and capture.depth is None
+            if self.config.depth_from_motion(lacks_depth, capture.camera.looks_sideways):
                 with self.timings.of("stereo fusion"):
                     capture = self._fuse(capture)
             self._segmenting.append(self._workers.submit(self._timed, self._segment, capture))

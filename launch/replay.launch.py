@@ -16,7 +16,7 @@ OWN = {
     "image": ("", "the rectified or raw image; by default it is found in the bag"),
     "camera_info": ("", "its CameraInfo, likewise"),
     "depth": ("", "its DisparityImage or depth Image, likewise"),
-    "odom": ("", "the Odometry, likewise"),
+    "odom": ("", "the odometry, likewise"),
 }
 
 

@@ -52,7 +52,7 @@ def test_a_sound_bag_has_its_rates_and_no_warning(geoseg, simulated):
         (restamped(IMAGE, lambda t: 0), 1, "no two valid messages", "header.stamp"),
         (thinned(IMAGE, lambda i: i % 4), 0, "are missing", "fastdds.xml"),
         (thinned(IMAGE, lambda i: i % 4 == 0), 0, "at 3.7 Hz the pictures", "10 Hz or more"),
-        (thinned("/odom", lambda i: i % 40 == 0), 1, "no odometry around", "odometry at 10 Hz"),
+        (thinned("/odom", lambda i: i % 120 < 40), 0, "no odometry around", "odometry at 10 Hz"),
         (thinned("/camera/disparity", lambda i: i % 2), 0, "no depth within", "depth for every picture"),
         (thinned("/tf_static", lambda i: False), 1, "no camera mount", "camera_position"),
         (twelve_bits, 1, "nearly black", "bit_depth"),

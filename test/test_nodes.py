@@ -37,7 +37,8 @@ from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields, stamp_of
 from geoseg_ros.messages.calibration import Calibration
-from geoseg_ros.messages.images import to_depth, to_labels
+from geoseg_ros.messages.depth import to_depth
+from geoseg_ros.messages.images import to_labels
 from geoseg_ros.nodes import drawing, rig
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import filled, latched, ros_session
@@ -76,7 +77,7 @@ def listener():
 def test_the_live_nodes_count_kitti_0005_as_replay_does(geoseg, data, tmp_path):
     bag, calibration = Bag(data / "drives/kitti_0005/bag"), Calibration(Config())
     calibration.add_info(bag.first("/camera/camera_info"))
-    calibration.add_transforms(bag.first("/tf_static"))
+    calibration.frames.add_static(bag.first("/tf_static"))
     geoseg("replay", bag.path, "-o", tmp_path)
     replayed = json.loads((tmp_path / "slots.json").read_text())
     live = rig.count_live(bag, mount_of(calibration.camera((187, 621))))

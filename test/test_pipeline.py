@@ -64,8 +64,6 @@ def test_a_raw_camera_comes_from_the_parameter_file(raw, raw_drive, tmp_path):
         time = (stamp_of(record.message()) - EPOCH) / 1e9
         pipeline.step(time, to_bgr(record.message()), raw_drive.reckoned(time))
     assert counts(pipeline) == (2, 1)
-    with pytest.raises(ValueError, match="takes no depth"):
-        pipeline.step(99, np.zeros((rows, columns), np.uint8), ORIGIN, np.ones((rows, columns)))
     with pytest.raises(ValueError, match="rectified"):
         pipeline.step_labels(99, LABELS, ORIGIN)
 

@@ -1,17 +1,23 @@
-"""Reading ROS 2 and ROS 1 bags, whole or cut short."""
+"""Reading ROS 2 and ROS 1 bags: whole or cut short, split, compressed."""
 
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
+from weakref import finalize
 
-from mcap import records
-from mcap.stream_reader import StreamReader
-from rosbags import rosbag1, rosbag2
+import yaml
+import zstandard
 
+from geoseg_ros.bags.storage import Channel, McapFile, RosFile, Stored
 from geoseg_ros.bags.writer import typestore
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message
+
+SUFFIXES = (".mcap", ".db3", ".bag")
 
 
 class Record(NamedTuple):
@@ -28,75 +34,86 @@ class Record(NamedTuple):
 
 
 class Bag:
-    """A bag folder, or a bare `.mcap`, `.db3` or `.bag` file. `topics` maps those with messages to their types."""
+    """A bag folder, or a bare `.mcap`, `.db3` or `.bag` file. `topics` maps those with ROS messages to their types."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise InputError(f"there is no bag at {path}")
         self.path = path.parent if path.name == "metadata.yaml" else path
-        self.topics: dict[str, str] = {}
-        self.complete = True
-        self._parts: list[tuple[Path, bool]] = []  # and whether each has its index
-        if not self._add(self.path):
-            self.complete = False
-            files = [file for suffix in ("mcap", "db3") for file in self.path.glob(f"*.{suffix}")]
-            for file in sorted(files, key=lambda file: (len(file.name), file.name)) or [self.path]:
-                if not self._add(file) and file.suffix == ".mcap":
-                    self._parts.append((file, False))
-                    self.topics |= {record.topic: record.kind for record in self._records(file, False, None)}
+        self._firsts: dict[str, Message] = {}
+        self._files: list[McapFile | RosFile] = []
+        paths, self.complete = _files_in(self.path) if self.path.is_dir() else ([self.path], True)
+        for each in paths:
+            unpacked = self._unpacked(each) if each.suffix == ".zstd" else each
+            try:
+                self._files.append(McapFile(unpacked) if unpacked.suffix == ".mcap" else RosFile(unpacked))
+                self.complete &= self._files[-1].whole
+            except Exception:  # each storage library has its own errors for a damaged file
+                self.complete = False
+        channels = sorted({channel for file in self._files for channel in file.channels})
+        self.topics = {channel.topic: kind for channel in channels if (kind := _kind(channel))}
         if not self.topics:
-            raise InputError(f"{path} is not a bag with readable messages (a folder, .mcap, .db3 or .bag)")
+            found = ", ".join(sorted({channel.encoding for channel in channels}))
+            cause = f"its channels have no ROS schema, and are encoded as {found}" if channels else None
+            raise InputError(f"{path} is not a bag with readable messages ({cause or 'a folder, .mcap, .db3 or .bag'})")
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        for path, indexed in self._parts:
-            yield from self._records(path, indexed, topics)
+        for file in self._files if topics else ():
+            try:
+                for stored in file.messages(topics):
+                    if _kind(stored.channel) == self.topics.get(stored.channel.topic):
+                        yield _record(stored)
+            except Exception:  # as above: the messages end at the damage
+                self.complete = False
 
     def first(self, topic: str) -> Message:
-        for record in self.records([topic]):
-            with suppress(InputError):
-                return record.message()
-        raise InputError(f"{self.path} has no readable message on {topic}")
-
-    def _add(self, path: Path) -> bool:
-        try:
-            with _reader(path) as reader:
-                self.topics |= {link.topic: link.msgtype for link in reader.connections if link.msgcount}
-        except Exception:  # each storage library has its own errors for a damaged file
-            return False
-        self._parts.append((path, True))
-        return True
-
-    def _records(self, path: Path, indexed: bool, topics: Collection[str] | None) -> Iterator[Record]:
-        try:
-            if indexed:
-                yield from _indexed(path, topics or ())
+        if topic not in self._firsts:
+            for record in self.records([topic]):
+                with suppress(InputError):
+                    self._firsts[topic] = record.message()
+                    break
             else:
-                yield from (record for record in _streamed(path) if topics is None or record.topic in topics)
-        except Exception:  # as above: the messages end at the damage
-            self.complete = False
+                raise InputError(f"{self.path} has no readable message on {topic}")
+        return self._firsts[topic]
+
+    def _unpacked(self, path: Path) -> Path:
+        """A copy that lasts as long as this object."""
+        folder = Path(mkdtemp(prefix="geoseg-"))
+        finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with path.open("rb") as packed, (folder / path.stem).open("wb") as unpacked:
+            try:
+                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+            except zstandard.ZstdError:
+                self.complete = False
+        return folder / path.stem
 
 
-def _reader(path: Path) -> rosbag1.Reader | rosbag2.Reader:
-    return rosbag1.Reader(path) if path.is_file() and path.suffix == ".bag" else rosbag2.Reader(path)
+def _files_in(folder: Path) -> tuple[list[Path], bool]:
+    """In their order, and whether they are all that were recorded. The recorder writes its metadata last."""
+    found = [path for suffix in SUFFIXES for path in folder.glob(f"[!.]*{suffix}")]
+    found += [path for path in folder.glob("[!.]*.zstd") if path.with_suffix("") not in found]
+    found.sort(key=lambda path: (len(name := path.name.removesuffix(".zstd")), name))
+    try:
+        metadata = yaml.safe_load((folder / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
+        listed = [folder / Path(name).name for name in metadata["relative_file_paths"]]
+    except (OSError, yaml.YAMLError, LookupError, TypeError):
+        return found, not any(".db3" in path.suffixes for path in found)  # the others show a cut themselves
+    return (listed, True) if all(path.exists() for path in listed) else (found, False)
 
 
-def _indexed(path: Path, topics: Collection[str]) -> Iterator[Record]:
-    with _reader(path) as reader:
-        links = [link for link in reader.connections if link.topic in topics]
-        for link, time, data in reader.messages(links) if links else ():
-            cdr = typestore().ros1_to_cdr(data, link.msgtype) if isinstance(reader, rosbag1.Reader) else data
-            yield Record(link.topic, link.msgtype, time, bytes(cdr))
+@cache
+def _kind(channel: Channel) -> str:
+    """The name of its type in ROS 2, or nothing if its messages cannot be given as ROS 2's."""
+    package, _, name = channel.kind.replace("/msg/", "/").partition("/")
+    kind = "tf2_msgs/msg/TFMessage" if name == "tfMessage" else f"{package}/msg/{name}"
+    readable = channel.encoding == "cdr" or (channel.encoding == "ros1" and kind in typestore().types)
+    return kind if name and readable else ""
 
 
-def _streamed(path: Path) -> Iterator[Record]:
-    """An MCAP file from its start, which needs no index."""
-    kinds: dict[int, str] = {}
-    channels: dict[int, tuple[str, str]] = {}
-    with path.open("rb") as file:
-        for record in StreamReader(file).records:
-            if isinstance(record, records.Schema):
-                kinds[record.id] = record.name
-            elif isinstance(record, records.Channel):
-                channels[record.id] = record.topic, kinds[record.schema_id]
-            elif isinstance(record, records.Message):
-                yield Record(*channels[record.channel_id], record.log_time, record.data)
+def _record(stored: Stored) -> Record:
+    time, channel, data = stored
+    if channel.encoding == "ros1":
+        data = bytes(typestore().ros1_to_cdr(data, _kind(channel)))
+    elif data[:4] == zstandard.FRAME_HEADER:  # rosbag2 compressed each message; CDR starts with a zero
+        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+    return Record(channel.topic, _kind(channel), time, bytes(data))

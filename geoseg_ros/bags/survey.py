@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.bags.inputs import Inputs
 from geoseg_ros.bags.reader import Bag
-from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import stamp_of
-from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.messages.motion import Motion
 from geoseg_ros.timing import BACK, SECOND
 from geoseg_ros.timing.cadence import LOSS_CURE, Cadence
-from geoseg_ros.timing.trajectory import LONGEST_GAP
+from geoseg_ros.timing.trajectory import longest_gap
 
 SLOWEST_CAMERA = 9.5  # Hz
 LONGEST_STEP = 1.5  # metres between frames
@@ -35,6 +35,11 @@ class Stream:
         self.stamps = array("q")
         self.delays = array("q")  # from the stamp to the recording
 
+    def add(self, stamp: int, recorded: int) -> None:
+        self.cadence.add(stamp)
+        self.stamps.append(stamp)
+        self.delays.append(recorded - stamp)
+
     def __str__(self) -> str:
         cadence = self.cadence
         figures = f"{cadence.count} messages at {cadence.rate:.1f} Hz, {cadence.missing} missing"
@@ -46,24 +51,24 @@ class Stream:
 
 
 class Survey:
-    def __init__(self, bag: Bag, topics: Topics, config: Config) -> None:
+    def __init__(self, bag: Bag, inputs: Inputs, config: Config) -> None:
         self._bag = bag
-        self._topics = topics
+        self._topics = topics = inputs.topics
         self._config = config
         self.streams = {topic: Stream(topic) for topic in (topics.picture, topics.depth, topics.odom) if topic}
         self._picture = self.streams[topics.picture]
         self._odom = self.streams[topics.odom or ""]
         track = array("d")
+        motion = Motion(inputs.calibration.frames)
         for record in bag.records(self.streams):
             with suppress(InputError):  # the replay names these
                 message = record.message()
-                stream = self.streams[record.topic]
-                if stream is self._odom:
-                    track.extend(to_pose(message)[:2])
-                    self._child_frame = message.child_frame_id.lstrip("/")
-                stream.cadence.add(stamp := stamp_of(message))
-                stream.stamps.append(stamp)
-                stream.delays.append(record.time - stamp)
+                if record.topic != topics.odom:
+                    self.streams[record.topic].add(stamp_of(message), record.time)
+                    continue
+                for stamp, pose in motion.poses(message):
+                    self._odom.add(stamp, record.time)
+                    track.extend(pose[:2])
         self._steps = np.hypot(*np.diff(np.reshape(track, (-1, 2)), axis=0).T)
 
     def findings(self) -> Iterator[Finding]:
@@ -98,24 +103,22 @@ class Survey:
         frames = np.array(picture.stamps)
         after = np.searchsorted(poses, frames).clip(1, len(poses) - 1)
         gaps = poses[after] - poses[after - 1]
-        covered = np.mean((poses[0] <= frames) & (frames <= poses[-1]) & (gaps <= LONGEST_GAP))
+        is_bridged = gaps <= longest_gap(float(np.median(np.diff(poses))))
+        covered = np.mean((poses[0] <= frames) & (frames <= poses[-1]) & is_bridged)
         if abs(apart := picture.delay - odom.delay) > 0.5:
             problem = (
                 f"the pictures' clock is {abs(apart):.2f} s {'behind' if apart > 0 else 'ahead of'} the odometry's"
             )
-            yield Finding(problem, "stamp both from one clock, as with PTP or chrony", covered < 0.5)
+            yield Finding(problem, "stamp both from one clock, as with PTP or chrony", not covered)
         if covered < 0.95:
             cure = "publish odometry at 10 Hz or more for the whole drive"
-            yield Finding(f"{1 - covered:.0%} of the pictures have no odometry around their stamp", cure, covered < 0.5)
+            yield Finding(f"{1 - covered:.0%} of the pictures have no odometry around their stamp", cure, not covered)
         if self._steps.sum() < self._config.space_length:
             yield Finding(f"the odometry moves only {self._steps.sum():.1f} m", "drive, or check that it is in metres")
         step = np.percentile(self._steps, 90) * odom.cadence.rate / picture.cadence.rate if picture.cadence.rate else 0
         if picture.cadence.rate < SLOWEST_CAMERA or step > LONGEST_STEP:
             problem = f"at {picture.cadence.rate:.1f} Hz the pictures are up to {step:.1f} m apart"
             yield Finding(problem, f"record 10 Hz or more, and a picture every {LONGEST_STEP} m")
-        if self._child_frame not in ("", self._config.base_frame):
-            problem = f"the odometry moves `{self._child_frame}`, but the mount is in `{self._config.base_frame}`"
-            yield Finding(problem, "unless one is straight above the other, set base_frame")
 
     def _depth(self, depth: Stream) -> Iterator[Finding]:
         offsets = self.depth_offsets()

@@ -1,26 +1,37 @@
 """Choosing a bag's topics."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
 
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.errors import InputError
+from geoseg_ros.messages.calibration import RECTIFIED
+from geoseg_ros.messages.images import pixels_of
+from geoseg_ros.messages.motion import MOTIONS, ODOMETRY, POSES, TRANSFORMS, TWISTS
+from geoseg_ros.messages.transforms import frame_of
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED = "sensor_msgs/msg/CompressedImage"
 DISPARITY = "stereo_msgs/msg/DisparityImage"
 INFO = "sensor_msgs/msg/CameraInfo"
-ODOMETRY = "nav_msgs/msg/Odometry"
 FIX = "sensor_msgs/msg/NavSatFix"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+KINDS = {
+    "image": (IMAGE, COMPRESSED),
+    "labels": (IMAGE, COMPRESSED),
+    "info": (INFO,),
+    "depth": (DISPARITY, IMAGE, COMPRESSED),
+    "odom": MOTIONS,
+    "fix": (FIX,),
+}
 
 OUR_OUTPUT = re.compile(
     r"/(segmentation/(labels|grey|depth|camera_info|confidence|overlay|points)|rectified/\w+"
     r"|parking/(\w+_count|slots|sections|summary|free_poses|grid|mount_correction))(/\w+)?$"
 )
-RECTIFIED = re.compile(r"(?<![a-z])rect")  # by name: such topics often still carry distortion coefficients
-NOT_A_PICTURE = re.compile(r"depth|disparity|label|mask|confidence", re.IGNORECASE)
+TRANSPORT = re.compile(r"/compressed(Depth)?$")
+DERIVED = re.compile(r"disparity|label|mask|confidence", re.IGNORECASE)  # images that are neither picture nor depth
+WISHED = re.compile(r"cmd|command|goal|target|setpoint|initial", re.IGNORECASE)  # and not measured
 
 
 @dataclass(frozen=True)
@@ -40,61 +51,120 @@ class Topics:
         return ", ".join(f"{role} {topic}" for role, topic in asdict(self).items() if topic)
 
 
-def choose(bag: Bag, asked: Topics, want_depth: bool = True, need_info: bool = True) -> Topics:
-    """Fill in the topics that were not asked for by name."""
-
-    def pick(role: str, kinds: tuple[str, ...], *tests: Callable[[str], object], must: int = 0) -> str | None:
-        """The first `must` tests rule topics out; the others only break ties."""
-        topics = sorted(topic for topic, kind in bag.topics.items() if kind in kinds)
-        if name := getattr(asked, role):
-            if found := [topic for topic in topics if topic.lstrip("/") == name.lstrip("/")]:
-                return found[0]
-            raise InputError(f"the bag has no {role} topic {name}; it has {', '.join(topics) or 'none'}")
-        topics = [topic for topic in topics if not OUR_OUTPUT.search(topic)]
-        for index, test in enumerate(tests):
-            passing = list(filter(test, topics))
-            topics = passing if passing or index < must else topics
-        if len(topics) > 1:
-            raise InputError(f"choose the {role} topic with --{role}-topic: {', '.join(topics)}")
-        return topics[0] if topics else None
-
-    def frame(topic: str) -> str:
-        return bag.first(topic).header.frame_id.lstrip("/")
-
-    def nearest_name(topic: str) -> bool:
-        peers = [other for other, kind in bag.topics.items() if kind == bag.topics[topic]]
-        shared = {peer: len(set(peer.split("/")) & set(picture.split("/"))) for peer in peers}
-        return shared[topic] == max(shared.values())
-
-    labels = asked.labels and pick("labels", (IMAGE, COMPRESSED))
-    image = None
-    if not labels:
-        preferences = (RECTIFIED.search, lambda t: bag.topics[t] == IMAGE, lambda t: "color" in t)
-        image = pick("image", (IMAGE, COMPRESSED), lambda t: not NOT_A_PICTURE.search(t), *preferences, must=1)
-    if not (picture := labels or image or ""):
+def choose(bag: Bag, asked: Topics, want_depth: bool = True, moving: Collection[str] = ()) -> Topics:
+    """Fill in the topics that were not asked for by name. `moving` are the transforms' topics that carry us."""
+    chooser = _Chooser(bag, asked)
+    labels = asked.labels and chooser.best("labels", ())
+    image = None if labels else chooser.image()
+    if not (picture := labels or image):
         raise InputError("the bag has no camera image: record an Image or CompressedImage topic")
-    own_frame = frame(picture)
-    beside = picture.rpartition("/")[0]
-    if OUR_OUTPUT.search(picture):  # our outputs belong together
-        own = {role: f"{beside}/{name}" for role, name in (("info", "camera_info"), ("depth", "depth"))}
-        asked = Topics(**asdict(asked) | {r: t for r, t in own.items() if t in bag.topics and not getattr(asked, r)})
+    info = chooser.info(picture)
+    depth = chooser.depth(picture, info) if want_depth else None
+    return Topics(image, labels, info, depth, chooser.motion(moving), chooser.best("fix", chooser.offered("fix")[:1]))
 
-    info = pick("info", (INFO,), lambda t: frame(t) == own_frame, nearest_name)
-    if need_info and not info:
-        raise InputError(
-            "the bag has no calibration: record the CameraInfo topic, or set `calibration` for a raw camera"
-        )
-    odom = pick("odom", (ODOMETRY,), lambda t: t.lstrip("/") == "odom")
-    if not odom:
-        raise InputError("the bag has no odometry: record a nav_msgs/Odometry topic")
 
-    def is_own_depth(topic: str) -> bool:
-        return (bag.topics[topic] == DISPARITY or "depth" in topic.lower()) and frame(topic) in (own_frame, "")
+def is_depth(bag: Bag, topic: str) -> bool:
+    """By its name and its pixels: 16 bits can be a grey picture, and a colour camera be named `depth_camera`."""
+    if bag.topics[topic] == DISPARITY:
+        return True
+    if bag.topics[topic] not in KINDS["depth"] or DERIVED.search(topic) or "depth" not in topic.lower():
+        return False
+    try:
+        pixels = pixels_of(bag.first(topic))[0]
+    except InputError:  # it is compressedDepth, or its reader will name the fault
+        return True
+    return pixels.ndim == 2 and pixels.itemsize > 1
 
-    depth = (
-        pick("depth", (DISPARITY, IMAGE), is_own_depth, lambda t: bag.topics[t] == DISPARITY, must=1)
-        if want_depth
-        else None
-    )
-    fixes = sorted(topic for topic, kind in bag.topics.items() if kind == FIX)
-    return Topics(image, labels, info, depth, odom, pick("fix", (FIX,), lambda t: t == fixes[0]))
+
+class _Chooser:
+    def __init__(self, bag: Bag, asked: Topics) -> None:
+        self._bag = bag
+        self._asked = asked
+
+    def offered(self, role: str) -> list[str]:
+        return [topic for topic in self._of_kind(role) if not OUR_OUTPUT.search(topic)]
+
+    def best(self, role: str, candidates: Iterable[str], merit: Callable[[str], object] = lambda _: 0) -> str | None:
+        """The topic that was asked for, or else the candidate of most `merit`."""
+        if name := getattr(self._asked, role):
+            if found := [topic for topic in self._of_kind(role) if topic.lstrip("/") == name.lstrip("/")]:
+                return found[0]
+            raise InputError(f"the bag has no {role} topic {name}; it has {', '.join(self._of_kind(role)) or 'none'}")
+        merits = {topic: merit(topic) for topic in candidates}
+        best = [topic for topic in merits if merits[topic] == max(merits.values())]  # type: ignore[type-var]
+        if len(best) > 1:
+            raise InputError(f"choose the {role} topic with --{role}-topic: {', '.join(best)}")
+        return best[0] if best else None
+
+    def image(self) -> str | None:
+        def merit(topic: str) -> tuple[bool, ...]:
+            forms = self._bag.topics[topic] == IMAGE, topic.endswith("/compressed")
+            return "depth" not in topic.lower(), bool(RECTIFIED.search(topic)), *forms, "color" in topic
+
+        return self.best("image", self._pictures(), merit)
+
+    def info(self, picture: str) -> str | None:
+        def merit(topic: str) -> tuple[bool, bool, int]:
+            return self._frame(topic) in (self._frame(picture), ""), topic == beside, _kinship(topic, picture)
+
+        beside = _beside(picture, "camera_info")
+        if OUR_OUTPUT.search(picture) and beside in self._bag.topics:  # our outputs belong together
+            return self.best("info", [beside])
+        return self.best("info", self.offered("info"), merit)
+
+    def depth(self, picture: str, info: str | None) -> str | None:
+        def is_own(topic: str) -> bool:
+            if self._frame(topic) and frames:
+                return self._frame(topic) in frames
+            return all(_kinship(topic, picture) >= _kinship(topic, other) for other in self._pictures())
+
+        def merit(topic: str) -> tuple[int, ...]:
+            kind = self._bag.topics[topic]
+            name = TRANSPORT.sub("", topic).lower()
+            forms = kind == IMAGE, topic.endswith("Depth")
+            is_alike = bool(RECTIFIED.search(topic)) == bool(RECTIFIED.search(picture))
+            is_registered = "aligned" in topic or "registered" in topic
+            return kind == DISPARITY, is_registered, name.count("depth"), is_alike, *forms
+
+        if OUR_OUTPUT.search(picture):
+            forms = [_beside(picture, name) for name in ("depth", "disparity")]
+            if own := [topic for topic in forms if topic in self._bag.topics]:
+                return self.best("depth", own[:1])
+        frames = {self._frame(topic) for topic in (picture, info) if topic} - {""}
+        depths = (topic for topic in self.offered("depth") if is_depth(self._bag, topic) and is_own(topic))
+        return self.best("depth", depths, merit)
+
+    def motion(self, moving: Collection[str]) -> str:
+        """Those that name the frame that moves come first, and a speed, which has to be summed, last."""
+
+        def merit(topic: str) -> tuple[int, bool]:
+            ranks = dict.fromkeys(TWISTS, 0) | dict.fromkeys(POSES, 1) | {TRANSFORMS: 2, ODOMETRY: 3}
+            return ranks[self._bag.topics[topic]], topic.lstrip("/") == "odom"
+
+        measured = [topic for topic in self.offered("odom") if not WISHED.search(topic)]
+        candidates = [topic for topic in measured if self._bag.topics[topic] != TRANSFORMS or topic in moving]
+        if not (topic := self.best("odom", candidates, merit)):
+            raise InputError(
+                "the bag has no odometry: record an Odometry, a PoseStamped, a TwistStamped, or /tf with the vehicle's "
+                "motion"
+            )
+        return topic
+
+    def _of_kind(self, role: str) -> list[str]:
+        return sorted(topic for topic, kind in self._bag.topics.items() if kind in KINDS[role])
+
+    def _pictures(self) -> Iterable[str]:
+        return (topic for topic in self.offered("image") if not (DERIVED.search(topic) or is_depth(self._bag, topic)))
+
+    def _frame(self, topic: str) -> str:
+        return frame_of(self._bag.first(topic))
+
+
+def _beside(picture: str, name: str) -> str:
+    return re.sub(r"[^/]*$", name, TRANSPORT.sub("", picture), count=1)
+
+
+def _kinship(one: str, other: str) -> int:
+    """How many namespaces two topics share."""
+    own, others = (set(TRANSPORT.sub("", topic).split("/")[:-1]) for topic in (one, other))
+    return len(own & others)

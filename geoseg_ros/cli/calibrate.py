@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import yaml
 
+    from geoseg_ros.bags.reader import Bag
     from geoseg_ros.config import read_parameters
     from geoseg_ros.files import claim, validated, write_text
     from geoseg_ros.pictures import write_picture
@@ -50,7 +51,7 @@ def run(arguments: Namespace) -> None:
     )
     config, topics = bag_options(arguments, camera_position=position, camera_angles=angles)
 
-    result = calibrate(arguments.bag, config, topics, arguments.metres)
+    result = calibrate(Bag(arguments.bag), config, topics, arguments.metres)
     if angles and not result.shows_angles:
         raise InputError("this drive does not show where the camera looks: " + "; ".join(result.lines()))
     offset = round(result.offset.seconds, 3) if result.offset else config.time_offset

@@ -3,9 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from geoseg_ros.cli.options import add_bag_options, bag_options
 from geoseg_ros.errors import InputError, NoMountError
+
+if TYPE_CHECKING:
+    from geoseg_ros.bags.reader import Bag
+    from geoseg_ros.replay.run import Replay
 
 FRAMES = 600  # that go through the stages
 METRES = 200.0  # from which the mount is measured
@@ -20,15 +25,29 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from geoseg_ros.bags.reader import Bag
+    from geoseg_ros.replay.run import Replay
+
+    config, asked = bag_options(arguments)
+    bag = Bag(arguments.bag)
+    try:
+        replay = Replay(bag, config, asked)
+    except NoMountError:
+        _suggest_mount(bag, arguments)
+        raise
+    _check_streams(replay)
+    _check_frames(replay, arguments)
+    _check_mount(replay, arguments)
+    print(f"usable: {replay.frames} frames went through")
+
+
+def _check_streams(replay: "Replay") -> None:
     from numpy import median
 
-    from geoseg_ros.bags.inputs import topics_of
-    from geoseg_ros.bags.reader import Bag
     from geoseg_ros.bags.survey import Survey
 
-    bag = Bag(arguments.bag)
-    config, asked = bag_options(arguments)
-    survey = Survey(bag, topics := topics_of(bag, config, asked), config)
+    topics = replay.inputs.topics
+    survey = Survey(replay.bag, replay.inputs, replay.config)
     print(*survey.streams.values(), sep="\n")
     if topics.depth and survey.streams[topics.depth].stamps:
         print(f"depth is stamped {median(survey.depth_offsets()):+.3f} s from its picture")
@@ -37,34 +56,22 @@ def run(arguments: Namespace) -> None:
         print(f"{'problem' if fatal else 'warning'}: {problem}\n  cure: {cure}")
     if fatal_ones := [finding for finding in findings if finding.fatal]:
         raise InputError(f"the bag is not usable: {fatal_ones[0].problem}; {fatal_ones[0].cure}")
-    try:
-        frames = _check_frames(arguments)
-    except NoMountError:
-        _suggest_mount(arguments)
-        raise
-    _check_mount(arguments)
-    print(f"usable: {frames} frames went through")
 
 
-def _check_frames(arguments: Namespace) -> int:
+def _check_frames(replay: "Replay", arguments: Namespace) -> None:
     from geoseg_ros.files import claim
     from geoseg_ros.pictures import SUFFIXES, write_picture
     from geoseg_ros.replay.grid import Clearest
-    from geoseg_ros.replay.run import Replay
-    from geoseg_ros.steps.segment import DARK
     from geoseg_ros.watch.faults import summary
 
-    replay = Replay(arguments.bag, *bag_options(arguments))
     clearest = Clearest()
     camera = replay.inputs.camera
-    rows, columns = replay.inputs.calibration.shape
+    rows, columns = replay.inputs.shape
     heading = f"to the {camera.side}" if camera.looks_sideways else "along the street, so it will miss short spaces"
     print(f"{replay.inputs}\nthe camera is calibrated for {columns}x{rows} pixels, and looks {heading}")
-    if replay.inputs.topics.labels:
-        raise InputError("the check needs an image topic, not --labels-topic")
+    if replay.inputs.topics.labels and arguments.grid:
+        raise InputError("--grid needs an image topic, not --labels-topic")
     replay.run(clearest, stop=lambda: replay.frames >= FRAMES)
-    if replay.problems[DARK] > replay.frames / 2:
-        raise InputError(DARK)
     for problem, times in replay.problems.most_common(5):
         print(f"warning: {problem} ({times}x in {replay.frames} frames)")
     if arguments.grid:
@@ -75,29 +82,30 @@ def _check_frames(arguments: Namespace) -> int:
         print(f"warning: {line}")
     if sum(fault.unsurveyed for fault in faults) > sum(trip.journal.metres for trip in replay.trips) / 2:
         raise InputError(f"most of the drive gives no evidence: {max(faults, key=lambda fault: fault.unsurveyed)}")
-    return replay.frames
 
 
-def _check_mount(arguments: Namespace) -> None:
+def _check_mount(replay: "Replay", arguments: Namespace) -> None:
     from geoseg_ros.replay.calibrate import calibrate
     from geoseg_ros.watch.mount import change, difference
 
     try:
-        result = calibrate(arguments.bag, *bag_options(arguments), METRES)
+        result = calibrate(replay.bag, *bag_options(arguments), METRES)
     except InputError as error:
         print(f"the mount was not checked: {error}")
         return
     print(*result.lines(), sep="\n")
+    if (other := replay.inputs.other_reading()) and result.prefers(result.given.turned(other[0])):
+        raise InputError(f"the drive fits the other reading of the CameraInfo's R: set camera_frame to {other[1]}")
     if (abs(difference(result.given, result.found)) > TOLERATED + 2 * result.deviations).any():
         advice = change(result.given, result.found)
         raise InputError(f"the mount does not fit the drive: change it by {advice}, or run `geoseg calibrate`")
 
 
-def _suggest_mount(arguments: Namespace) -> None:
+def _suggest_mount(bag: "Bag", arguments: Namespace) -> None:
     from geoseg_ros.replay.calibrate import calibrate, guessed_angles
 
     config, topics = bag_options(arguments, camera_position=ANYWHERE, camera_angles=guessed_angles(ANYWHERE))
     with suppress(InputError):  # the missing mount is the error to give
-        found = calibrate(arguments.bag, config, topics, METRES).found
+        found = calibrate(bag, config, topics, METRES).found
         angles = [round(angle, 1) for angle in found.angles]
         print(f"the drive suggests camera_angles: {angles}, at a height of {found.position[2]:.2f} m")

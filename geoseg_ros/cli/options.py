@@ -14,8 +14,8 @@ ROLES = {
     "image": "the camera's Image or CompressedImage",
     "labels": "another segmenter's parking classes (mono8), in place of an image",
     "info": "the CameraInfo",
-    "depth": "a DisparityImage or a depth Image",
-    "odom": "the Odometry",
+    "depth": "a DisparityImage, or a depth image, plain or compressed",
+    "odom": "an Odometry, a PoseStamped, a TwistStamped, or /tf",
     "fix": "a NavSatFix, for slots.geojson",
 }
 

@@ -30,19 +30,21 @@ def run(arguments: Namespace) -> None:
         load(config)
     in_file = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
     parameters = config.model_dump(exclude_none=True) | {k: v for k, v in in_file.items() if k.startswith(ROS_OWN)}
-    plan = {"raw": arguments.raw, "from_motion": config.depth_from_motion(arguments.raw), "topics": {}}
+    raw = arguments.raw or config.image_kind == "raw"
+    plan: dict[str, Any] = {"raw": raw, "from_motion": config.depth_from_motion(raw), "topics": {}}
     print(json.dumps({"parameters": parameters} | (_of_bag(arguments.bag, config, asked) if arguments.bag else plan)))
 
 
 def _of_bag(path: Path, config: "Config", asked: "Topics") -> dict[str, Any]:
     from geoseg_ros.bags.inputs import Inputs
     from geoseg_ros.bags.reader import Bag
-    from geoseg_ros.bags.topics import COMPRESSED, DISPARITY
+    from geoseg_ros.bags.topics import COMPRESSED, DISPARITY, TRANSPORT
 
     inputs = Inputs(bag := Bag(path), config, asked)
     chosen = inputs.topics
-    if bag.topics[chosen.picture] == COMPRESSED and not chosen.picture.endswith("/compressed"):
-        raise InputError(f"the nodes hear a CompressedImage only on a topic that ends in /compressed: {chosen.picture}")
+    for topic in (chosen.picture, chosen.depth or ""):
+        if bag.topics.get(topic) == COMPRESSED and not TRANSPORT.search(topic):
+            raise InputError(f"the nodes hear a CompressedImage only on a topic that ends in /compressed: {topic}")
     topics = {
         "image_raw" if inputs.is_raw else "image": chosen.picture,
         "camera_info": chosen.info,
@@ -53,5 +55,5 @@ def _of_bag(path: Path, config: "Config", asked: "Topics") -> dict[str, Any]:
         "raw": inputs.is_raw,
         "from_motion": inputs.from_motion,
         "topics": {role: "/" + topic.lstrip("/") for role, topic in topics.items() if topic},
-        "fixed_frame": bag.first(chosen.odom or "").header.frame_id,
+        "fixed_frame": inputs.fixed_frame(bag),
     }

@@ -95,7 +95,7 @@ def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":
     if arguments.config:
         calibration = Calibration(config)
         rectify = Rectify(config)
-        return lambda shape: rectify.rectifier(calibration.lens(shape, "camera"))
+        return lambda shape: rectify.rectifier(calibration.lens(shape))
     lens = read_lens(arguments.calibration)
     return cache(lambda shape: Rectifier(lens.resized(shape), axis_view(lens.resized(shape))))
 

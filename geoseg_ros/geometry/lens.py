@@ -33,6 +33,8 @@ class Lens:
         object.__setattr__(self, "distortion", given[: fitting[-1]])
 
     def resized(self, shape: Shape) -> "Lens":
+        if shape == self.shape:
+            return self
         if self.shape == ANY_SHAPE:
             check_centre(self.camera, shape)
             return replace(self, shape=shape)
@@ -47,9 +49,10 @@ class Lens:
         optical = rays.reshape(-1, 3) @ camera.rotation
         x, y = self._project(optical).T
         pixels = np.column_stack([camera.fx * (x + self.skew * y) + camera.cx, camera.fy * y + camera.cy])
-        inside = ((pixels >= 0) & (pixels <= np.array(self.shape[::-1]) - 1)).all(axis=1)
-        pixels[~inside | (off_axis(optical) > self._profile[0][-1])] = np.nan
-        return pixels.reshape(*rays.shape[:-1], 2)
+        within = pixels.clip(0, np.array(self.shape[::-1]) - 1)
+        inside = (np.abs(pixels - within) < 0.5).all(axis=1)  # a pixel reaches half a step beyond its centre
+        within[~inside | (off_axis(optical) > self._profile[0][-1])] = np.nan
+        return within.reshape(*rays.shape[:-1], 2)
 
     @property
     def focal(self) -> float:

@@ -60,6 +60,7 @@ class Model(NamedTuple):
     widest: float = 100  # degrees off the axis to which it is trusted
 
 
+PINHOLES = ("plumb_bob", "rational_polynomial")
 OPENCV_COUNTS = (0, 4, 5, 8, 12, 14)  # drivers send any of them under either name
 MODELS = {
     "plumb_bob": Model(_pinhole, OPENCV_COUNTS, 75),

@@ -19,6 +19,17 @@ class Pose(NamedTuple):
     y: float = 0.0
     yaw: float = 0.0
 
+    @classmethod
+    def of(cls, matrix: Array) -> "Pose":
+        """A 4x4 transform, seen from above."""
+        return cls(float(matrix[0, 3]), float(matrix[1, 3]), math.atan2(matrix[1, 0], matrix[0, 0]))
+
+    @classmethod
+    def on_arc(cls, forward: float, left: float, turn: float) -> "Pose":
+        """Where a steady motion ends that covers these metres and radians."""
+        shortening = math.sin(turn / 2) / (turn / 2) if turn else 1.0
+        return cls(yaw=turn / 2) @ cls(shortening * forward, shortening * left, turn / 2)
+
     def __matmul__(self, local: "Pose") -> "Pose":
         """`local`, given in this pose's frame, in the frame that this pose is given in."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
@@ -42,3 +53,10 @@ class Pose(NamedTuple):
         """The pose `share` of the way to `other`."""
         x, y = self.x + share * (other.x - self.x), self.y + share * (other.y - self.y)
         return Pose(x, y, wrapped(self.yaw + share * wrapped(other.yaw - self.yaw)))
+
+    def steered_towards(self, other: "Pose", share: float) -> "Pose":
+        """The same along the arc that joins the two, which matters where they are far apart."""
+        way = self.inverse @ other
+        chord = Pose(yaw=-way.yaw / 2) @ way
+        scale = share / Pose().distance(Pose.on_arc(1, 0, way.yaw))
+        return self @ Pose.on_arc(scale * chord.x, scale * chord.y, share * way.yaw)

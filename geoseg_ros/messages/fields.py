@@ -54,8 +54,9 @@ def disparity(head: Fields, pixels: Array, focal: float, baseline: float) -> Fie
     }
 
 
-def camera_info(head: Fields, camera: Camera, shape: Shape, rotation: Array) -> Fields:
-    """Of a rectified image. `rotation` takes the axes of the header's frame to the camera's."""
+def camera_info(head: Fields, camera: Camera, shape: Shape, rotation: Array, centre: Array | None = None) -> Fields:
+    """Of a rectified image. `rotation` turns the header's frame into the view, which is from `centre` in it."""
+    shift = np.zeros(3) if centre is None else 0 - camera.matrix @ rotation @ centre
     return {
         "header": head,
         "height": shape[0],
@@ -64,5 +65,5 @@ def camera_info(head: Fields, camera: Camera, shape: Shape, rotation: Array) -> 
         "d": np.zeros(5),
         "k": camera.matrix.ravel(),
         "r": np.ravel(rotation).astype(float),
-        "p": np.column_stack([camera.matrix, np.zeros(3)]).ravel(),
+        "p": np.column_stack([camera.matrix, shift]).ravel(),
     }

@@ -1,4 +1,4 @@
-"""Pictures, labels and depth out of messages."""
+"""Pictures and labels out of messages."""
 
 import cv2
 import numpy as np
@@ -6,11 +6,9 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.classes import check_labels
 from geoseg_ros.errors import InputError
-from geoseg_ros.geometry.camera import Shape
 from geoseg_ros.messages import Message
 from geoseg_ros.pictures import decoded
-from geoseg_ros.segmentation.frame import LARGEST_SIDE, check_lined_up, known_depth
-from geoseg_ros.stereo.matching import depth_from_disparity
+from geoseg_ros.segmentation.frame import LARGEST_SIDE
 
 # ROS names a Bayer pattern by its first row, OpenCV by its second.
 _BAYER = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
@@ -27,7 +25,7 @@ _ENCODINGS |= {"16UC1": _ENCODINGS["mono16"], "16UC3": _ENCODINGS["bgr16"], "32F
 
 def to_bgr(message: Message, bit_depth: int = 16) -> Array:
     """An Image or a CompressedImage as 8-bit BGR."""
-    pixels, encoding = _pixels(message)
+    pixels, encoding = pixels_of(message)
     if pixels.dtype.kind != "u":
         raise InputError(f"a picture cannot have the encoding `{encoding}`")
     if pixels.dtype == np.uint16:
@@ -42,35 +40,11 @@ def to_bgr(message: Message, bit_depth: int = 16) -> Array:
 
 
 def to_labels(message: Message) -> Array:
-    labels, encoding = _pixels(message)
+    labels, encoding = pixels_of(message)
     if labels.dtype != np.uint8 or labels.ndim != 2:
         raise InputError(f"labels must be mono8, not `{encoding}`")
     check_labels(labels)
     return labels
-
-
-def to_depth(message: Message) -> Array:
-    """A DisparityImage, or a depth Image as in REP 118, as metres with NaN where unknown."""
-    if not hasattr(message, "min_disparity"):
-        depth, encoding = _pixels(message)
-        if depth.ndim != 2 or depth.dtype == np.uint8:
-            raise InputError(f"depth must be 32FC1 metres or 16UC1 millimetres, not `{encoding}`")
-        return from_millimetres(depth) if depth.dtype == np.uint16 else known_depth(depth)
-    disparity, encoding = _pixels(message.image)
-    if encoding != "32FC1":
-        raise InputError(f"a disparity must be 32FC1, not `{encoding}`")
-    if not 0 < abs(message.f * message.t) < np.inf:
-        raise InputError(f"the disparity has no focal length or no baseline: f={message.f}, t={message.t}")
-    return depth_from_disparity(disparity, abs(message.f * message.t), message.min_disparity)
-
-
-def depth_of(message: Message | None, shape: Shape) -> Array | None:
-    """The depth, if there is any, for a picture of `shape`."""
-    if message is None:
-        return None
-    depth = to_depth(message)
-    check_lined_up(depth, shape)
-    return depth
 
 
 def to_millimetres(depth: Array) -> Array:
@@ -81,11 +55,11 @@ def from_millimetres(depth: Array) -> Array:
     return np.where(depth > 0, depth * np.float32(0.001), np.float32(np.nan))
 
 
-def _pixels(message: Message) -> tuple[Array, str]:
+def pixels_of(message: Message) -> tuple[Array, str]:
     """The stored values in a new array of native byte order, and their encoding."""
     data = np.frombuffer(message.data, np.uint8)
     if hasattr(message, "format"):
-        return _decompressed(data, message.format)
+        return decompressed(data, message.format)
     if message.encoding not in _ENCODINGS:
         raise InputError(f"the image encoding `{message.encoding}` is not supported")
     kind, channels, _ = _ENCODINGS[message.encoding]
@@ -102,7 +76,7 @@ def _pixels(message: Message) -> tuple[Array, str]:
     return pixels.reshape(rows, -1, channels) if channels > 1 else pixels, message.encoding
 
 
-def _decompressed(data: Array, described: str) -> tuple[Array, str]:
+def decompressed(data: Array, described: str) -> tuple[Array, str]:
     """`described` is like `rgb8; jpeg compressed bgr8`: the original encoding, then what was compressed."""
     pixels = decoded(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     if pixels is None:
@@ -110,4 +84,5 @@ def _decompressed(data: Array, described: str) -> tuple[Array, str]:
     original, _, compressed = described.partition(";")
     if pixels.ndim == 3:
         return pixels, "rgb8" if "rgb" in compressed else "bgr8"
-    return pixels, original if original.startswith("bayer") and original in _ENCODINGS else "mono8"
+    is_mosaic = original.startswith("bayer") and original in _ENCODINGS and "mono" not in compressed
+    return pixels, original if is_mosaic else "mono8"

@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message, stamp_of
 from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.fields import Fields
+from geoseg_ros.messages.motion import TRANSFORMS
 from geoseg_ros.nodes import parameters
 from geoseg_ros.nodes.health import LATENCY, Health
 from geoseg_ros.nodes.runtime import every, filled, latched, message_type
@@ -25,6 +27,8 @@ from geoseg_ros.timing.pairing import Pair, Pairer
 
 QUEUE = 5  # frames; when a node falls behind, the oldest are dropped
 CORRECTION = "parking/mount_correction"
+MOTION_QOS = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
+TF_SECONDS = 10.0  # for which /tf is read at least
 _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 
 
@@ -39,6 +43,7 @@ class CameraNode(Node):
         self.calibration = Calibration(self.config)
         self.correction = np.zeros(5)  # of the mount, from the watch in `parking_node`
         self._pairer = Pairer(self.config.max_stamp_offset)
+        self.depth_input = ""  # on which depth came last
         self._depth_topics: list[str] = []
 
     def on_pair(self, pair: Pair) -> None:
@@ -54,23 +59,22 @@ class CameraNode(Node):
     def listen(self, picture: str, info: str, depths: dict[str, Any]) -> None:
         self.subscribe(CameraInfo, info, self.calibration.add_info)
         self._info_search = every(self, 0.25, lambda: self._look_for_latched(info))
-        if self.calibration.given_mount is None:
-            if transforms := message_type("tf2_msgs/msg/TFMessage"):
-                self.subscribe(transforms, "/tf_static", self.calibration.add_transforms, latched(100))
-            else:
-                self.get_logger().warning("tf2_msgs is not installed: set camera_position and camera_angles")
+        self.calibration.info_topic = self.resolve_topic_name(info)
+        self._listen_to_transforms()
         if self.config.depth_source != "none":
-            self._depth_topics = [
-                self.subscribe(kind, name, self._add_depth).topic_name for name, kind in depths.items()
-            ]
+            for name, kind in depths.items():
+                forms = ("compressedDepth", "compressed") if kind is Image and name.startswith("camera/") else ()
+                self._depth_topics += self._subscribe_forms(kind, name, forms, partial(self._add_depth, name))
+        topic, _ = self._subscribe_forms(Image, picture, ("compressed",), self._add_picture)
+        self.get_logger().info(f"ready, listening to {topic}")
 
-        def add_raw(message: Message) -> None:
-            self.destroy_subscription(compressed)  # spares the driver from compressing for us
-            self._add_picture(message)
+    def on_transforms(self, message: Message) -> None:
+        self.calibration.frames.add(message)
 
-        raw = self.subscribe(Image, picture, add_raw)
-        compressed = self.subscribe(CompressedImage, f"{raw.topic_name}/compressed", self._add_picture, label=picture)
-        self.get_logger().info(f"ready, listening to {raw.topic_name}")
+    def needs_transforms(self) -> bool:
+        """Whether /tf may yet bring something that we lack."""
+        calibration = self.calibration
+        return calibration.given_mount is None and calibration.frames.pose_of(calibration.frame) is None
 
     def listen_to_watch(self) -> None:
         def correct(message: Message) -> None:
@@ -116,6 +120,37 @@ class CameraNode(Node):
             yield
             self.health.readings[LATENCY].append(1000 * (time.perf_counter() - start))
 
+    def _subscribe_forms(
+        self, kind: Any, topic: str, forms: tuple[str, ...], handle: Callable[[Message], None]
+    ) -> list[str]:
+        """A topic and its compressed `forms`. One that arrives ends the later ones, to spare the driver the work."""
+
+        def receive(rank: int, message: Message) -> None:
+            while len(subscriptions) > rank + 1:
+                self.destroy_subscription(subscriptions.pop())
+            handle(message)
+
+        subscriptions = [self.subscribe(kind, topic, partial(receive, 0))]
+        for rank, form in enumerate(forms, 1):
+            name = f"{subscriptions[0].topic_name}/{form}"
+            subscriptions.append(self.subscribe(CompressedImage, name, partial(receive, rank), label=topic))
+        return [subscription.topic_name for subscription in subscriptions]
+
+    def _listen_to_transforms(self) -> None:
+        """/tf is costly to read, so it is left once it has nothing more for us."""
+
+        def leave() -> None:
+            if not self.needs_transforms():
+                self.destroy_subscription(changing)
+                timer.cancel()
+
+        if transforms := message_type(TRANSFORMS):
+            self.subscribe(transforms, "/tf_static", self.calibration.frames.add_static, latched(100))
+            changing = self.subscribe(transforms, "/tf", self.on_transforms, MOTION_QOS)
+            timer = every(self, TF_SECONDS, leave)
+        elif self.calibration.given_mount is None:
+            self.get_logger().warning("tf2_msgs is not installed: set camera_position and camera_angles")
+
     def _look_for_latched(self, info: str) -> None:
         """A CameraInfo that was sent once needs a subscription that other publishers would not match."""
         offers = self.get_publishers_info_by_topic(self.resolve_topic_name(info))
@@ -126,11 +161,13 @@ class CameraNode(Node):
             self._info_search.cancel()
 
     def _add_picture(self, message: Message) -> None:
+        self.calibration.picture_frame = message.header.frame_id
         self.health.frames.add(stamp_of(message))
         self._pairer.add_picture(stamp_of(message), message)
         self._hand_over()
 
-    def _add_depth(self, message: Message) -> None:
+    def _add_depth(self, topic: str, message: Message) -> None:
+        self.depth_input = topic
         self._pairer.add_depth(stamp_of(message), message)
         self._hand_over()
 

@@ -12,7 +12,8 @@ from visualization_msgs.msg import MarkerArray
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, fields, stamp_of
-from geoseg_ros.messages.images import depth_of, to_bgr, to_labels
+from geoseg_ros.messages.depth import depth_of
+from geoseg_ros.messages.images import to_bgr, to_labels
 from geoseg_ros.nodes import drawing
 from geoseg_ros.nodes.camera_node import CORRECTION
 from geoseg_ros.nodes.posed_node import PosedNode

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node, NodeNameNonExistentError
 
 from geoseg_ros.bags.reader import Bag
-from geoseg_ros.bags.topics import COMPRESSED, IMAGE, INFO, ODOMETRY, OUR_OUTPUT
+from geoseg_ros.bags.topics import COMPRESSED, IMAGE, INFO, OUR_OUTPUT
 from geoseg_ros.errors import InputError
+from geoseg_ros.messages.motion import MOTIONS
 from geoseg_ros.nodes.runtime import latched, message_type
 from geoseg_ros.timing import SECOND
 
@@ -24,11 +26,14 @@ class Player(Node):
         for topic, kind in bag.topics.items():
             if skip_outputs and OUR_OUTPUT.search(topic):
                 continue
-            if known := message_type(kind):
-                once = topic.endswith("tf_static") or kind == INFO
-                self._outlets[topic] = self.create_publisher(known, topic, latched(100) if once else 100)
-            else:
+            if not (known := message_type(kind)):
                 self.get_logger().info(f"skipping {topic}: {kind} is not installed")
+                continue
+            once = topic.endswith("tf_static") or kind == INFO
+            try:
+                self._outlets[topic] = self.create_publisher(known, topic, latched(100) if once else 100)
+            except InvalidTopicNameException:
+                self.get_logger().warning(f"skipping {topic}: ROS 2 does not allow that name")
 
     def wait_for_nodes(self, seconds: float, alive: Callable[[], bool] = lambda: True) -> None:
         deadline = time.monotonic() + seconds
@@ -45,7 +50,7 @@ class Player(Node):
 
     def _is_heard(self) -> bool:
         """A picture and the odometry have subscribers, and so far as our nodes exist, they are all ready."""
-        for kinds in ((IMAGE, COMPRESSED), (ODOMETRY,)):
+        for kinds in ((IMAGE, COMPRESSED), MOTIONS):
             outlets = [outlet for topic, outlet in self._outlets.items() if self._bag.topics[topic] in kinds]
             if outlets and not any(outlet.get_subscription_count() for outlet in outlets):
                 return False

@@ -6,8 +6,9 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from stereo_msgs.msg import DisparityImage
 
 from geoseg_ros.messages import fields
+from geoseg_ros.messages.depth import depth_of
 from geoseg_ros.messages.fields import Fields
-from geoseg_ros.messages.images import depth_of, to_bgr, to_millimetres
+from geoseg_ros.messages.images import to_bgr, to_millimetres
 from geoseg_ros.nodes.camera_node import CameraNode
 from geoseg_ros.pictures import overlay
 from geoseg_ros.segmentation.frame import Frame
@@ -81,7 +82,7 @@ class SegmentationNode(CameraNode):
         rows, columns = frame.shape
         points = np.zeros((rows, columns, 5), np.float32)
         rays = frame.camera.rays(frame.shape) @ frame.camera.rotation @ self.calibration.rectification
-        points[..., :3] = rays * frame.depth[..., None]
+        points[..., :3] = rays * frame.depth[..., None] + self.calibration.centre
         raw = points.view(np.uint8)
         raw[..., 12:15] = overlay(frame.image, result.labels)
         raw[..., 16] = result.labels

@@ -1,6 +1,5 @@
 """A bag through the pipeline a few times, each time under a better mount."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from geoseg_ros.replay.run import Replay
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.timing import SECOND
 from geoseg_ros.watch.clock import Offset
+from geoseg_ros.watch.mount import difference
 from geoseg_ros.watch.reading import corrected
 from geoseg_ros.watch.surveyor import Surveyor
 from geoseg_ros.watch.tracks import Sight
@@ -43,6 +43,11 @@ class Calibrated(NamedTuple):
     @property
     def shows_angles(self) -> bool:
         return bool((self.deviations < UNSURE)[:3].all())
+
+    def prefers(self, other: Camera) -> bool:
+        """Whether what was found is three deviations nearer to `other` than to the given mount."""
+        given, rival = (difference(camera, self.found)[:3] / self.deviations[:3] for camera in (self.given, other))
+        return bool(given @ given - rival @ rival > 3**2)
 
     def lines(self) -> list[str]:
         lines = []
@@ -72,7 +77,7 @@ def mount_parameters(camera: Camera) -> dict[str, Any]:
     }
 
 
-def calibrate(bag: Path, config: Config, topics: Topics, metres: float) -> Calibrated:
+def calibrate(bag: Bag, config: Config, topics: Topics, metres: float) -> Calibrated:
     """From the first so many `metres`. The labels and a raw camera's view depend on the mount, hence the passes."""
     config = config.model_copy(update={"camera_watch": False})
     first = _Pass(bag, config, topics, SEARCHED)
@@ -112,8 +117,8 @@ def _values(camera: Camera) -> list[float]:
 
 
 class _Pass:
-    def __init__(self, bag: Path, config: Config, topics: Topics, metres: float) -> None:
-        inputs = Inputs(Bag(bag), config, topics)
+    def __init__(self, bag: Bag, config: Config, topics: Topics, metres: float) -> None:
+        inputs = Inputs(bag, config, topics)
         if inputs.topics.labels:
             raise InputError("the mount is found from an image topic, not from --labels-topic")
         if inputs.from_motion:  # such depth would only repeat the mount's errors

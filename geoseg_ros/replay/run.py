@@ -11,14 +11,17 @@ from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
 from geoseg_ros.messages import Message, stamp_of
-from geoseg_ros.messages.images import depth_of, to_bgr, to_labels
-from geoseg_ros.messages.odometry import to_pose
+from geoseg_ros.messages.depth import depth_of
+from geoseg_ros.messages.images import to_bgr, to_labels
+from geoseg_ros.messages.motion import Motion
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 from geoseg_ros.pipeline import UNPOSED, Observer, Pipeline
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.scoring.truth import Score, Truth, score
 from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.segment import DARK
 from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.timing.trajectory import NOTICES
 from geoseg_ros.watch.faults import Fault
 
 LAG = 4  # frames that are segmented, on other threads, while we decode and count
@@ -40,22 +43,27 @@ class Trip(NamedTuple):
 class Replay:
     """`run` fills `trips`. A message that cannot be used is skipped and counted in `problems`."""
 
-    def __init__(self, path: Path, config: Config, asked: Topics) -> None:
+    def __init__(self, bag: Bag | Path, config: Config, asked: Topics) -> None:
         self.config = config
-        self.bag = Bag(path)
+        self.bag = bag if isinstance(bag, Bag) else Bag(bag)
         self.inputs = Inputs(self.bag, config, asked)
         self.pipeline = Pipeline(self.inputs.lens or self.inputs.camera, config, observer=self._on_counted, lag=LAG)
         self.problems = self.pipeline.problems
         self.timings = self.pipeline.timings
         self.trips = [Trip(self.pipeline.tracker, Journal(), self.pipeline.faults)]
-        self.frame_id = "odom"  # of the slots
         self.frames = 0
         self.stopped = False
         self._pairer = Pairer(config.max_stamp_offset)
+        self._motion = Motion(self.inputs.calibration.frames)
         if self.inputs.topics.labels:
             warm_up()
         else:
             self.pipeline.warm_up()
+
+    @property
+    def frame_id(self) -> str:
+        """Of the slots."""
+        return self._motion.frame_id
 
     @property
     def complete(self) -> bool:
@@ -87,14 +95,19 @@ class Replay:
         if self.problems[UNPOSED] <= 2 or not self.frames:  # a recording's first frames often precede its odometry
             del self.problems[UNPOSED]
         if not self.frames:
-            raise InputError(self.problems.most_common(1)[0][0] if self.problems else UNCOVERED)
+            causes = [problem for problem, _ in self.problems.most_common() if problem not in NOTICES.values()]
+            raise InputError(causes[0] if causes else UNCOVERED)
+        if self.problems[DARK] == self.frames:
+            raise InputError(DARK)
+        for problem in filter(None, (self.inputs.unused_depth, self._motion.problem)):
+            self.problems[problem] = self.frames
         self.trips = [trip for trip in self.trips if trip.journal.snapshots]
         if len(self.trips) > 1:
             self.problems["an earlier drive of this bag is in a folder `drive_N`"] = len(self.trips) - 1
 
     def _add_odometry(self, message: Message) -> None:
-        self.frame_id = message.header.frame_id or self.frame_id
-        self.pipeline.add_pose(stamp_of(message), to_pose(message))
+        for stamp, pose in self._motion.poses(message):
+            self.pipeline.add_pose(stamp, pose)
         if self.pipeline.tracker is not self.trips[-1].tracker:
             self.trips.append(Trip(self.pipeline.tracker, Journal(), self.pipeline.faults))
 
@@ -119,8 +132,9 @@ class Replay:
         with self._noting_problems():  # the picture goes on without it
             depth = depth_of(pair.depth, shape)
         if self.inputs.lens:
-            lens = calibration.lens(shape, pair.picture.header.frame_id)
-            return Capture(pair.stamp, lens.camera, image, depth, lens=lens)
+            lens = calibration.lens(shape)
+            depth_lens = pair.depth and calibration.depth_lens(lens, pair.depth, self.inputs.topics.depth or "")
+            return Capture(pair.stamp, lens.camera, image, depth, lens=lens, depth_lens=depth_lens)
         return Capture(pair.stamp, calibration.camera(shape), image, depth)
 
     def _on_counted(self, capture: Capture) -> None:

@@ -19,6 +19,7 @@ class Capture(NamedTuple):
     depth: Array | None = None  # metres along the optical axis, NaN where unknown; of any size
     labels: Array | None = None  # parking classes, 8 bits
     lens: Lens | None = None  # of an image that is still raw
+    depth_lens: Lens | None = None  # of that image's depth, if it is not `lens`
     pose: Pose = Pose()  # of `base_link`, once the odometry gate has given it
     given: Camera | None = None  # with the mount as it was given, where `camera` has a corrected one
     trust: float = 1.0  # what the watch makes of the picture: at 0 it is no evidence

@@ -24,9 +24,9 @@ def checked_camera(camera: Camera | Lens | None, config: Config) -> Camera | Len
     """With no camera, the raw one that the configuration describes."""
     if camera is None:
         calibration = Calibration(config)
-        if not (config.calibration and calibration.given_mount):
+        if not calibration.from_file or not (calibration.given_mount or any(calibration.from_file.camera.position)):
             raise InputError("give a Camera, or a config with a raw camera's `calibration` file and its mount")
-        camera = calibration.lens(calibration.shape, "")
+        camera = calibration.lens(calibration.from_file.shape)
     if not isinstance(camera, Camera | Lens):
         raise InputError(f"the camera must be a Camera, not a {type(camera).__name__}")
     (camera.camera if isinstance(camera, Lens) else camera).check_mount()

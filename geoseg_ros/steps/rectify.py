@@ -6,7 +6,7 @@ import cv2
 
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.lens import Lens
-from geoseg_ros.geometry.rectification import Rectifier, kerb_view
+from geoseg_ros.geometry.rectification import Rectifier, view_for
 from geoseg_ros.pictures import read_picture
 from geoseg_ros.steps.capture import Capture
 
@@ -17,13 +17,16 @@ class Rectify:
         self._cached: tuple[Lens, Rectifier] | None = None
 
     def __call__(self, capture: Capture) -> Capture:
-        """A depth image of the raw view would not line up with the rectified one, so it is left out."""
+        """Depth that came with the image is rectified with it."""
         assert capture.lens is not None and capture.image is not None
         rectifier = self.rectifier(capture.lens)
-        return capture._replace(image=rectifier(capture.image), camera=rectifier.camera, depth=None, lens=None)
+        depth = None if capture.depth is None else rectifier.depth(capture.depth, capture.depth_lens or capture.lens)
+        image = rectifier(capture.image)
+        return capture._replace(image=image, camera=rectifier.camera, depth=depth, lens=None, depth_lens=None)
 
     def rectifier(self, lens: Lens) -> Rectifier:
         if self._cached is None or self._cached[0] != lens:
             lens.camera.check_mount()
-            self._cached = lens, Rectifier(lens, kerb_view(lens), self._mask)
+            view, shape = view_for(lens)
+            self._cached = lens, Rectifier(lens, view, self._mask, shape)
         return self._cached[1]

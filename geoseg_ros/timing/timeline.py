@@ -24,6 +24,11 @@ class Timeline:
         self._jumped: list[int] = []
         self._cadence = Cadence()
 
+    @property
+    def period(self) -> int:
+        """The usual step; 0 while that is unknown."""
+        return round(SECOND / rate) if (rate := self._cadence.rate) else 0
+
     def is_leap(self, gap: int) -> bool:
         """Whether two stamps are further apart than neighbours in this stream are."""
         return gap * self._cadence.rate > 1.5 * SECOND
