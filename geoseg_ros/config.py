@@ -30,7 +30,7 @@ class Config(ParkingSettings):
     base_frame: str = Field("base_link", description="the vehicle's frame; on the ground, or above a base_footprint")
     calibration: str = Field("", description="a raw camera's calibration file, in place of its CameraInfo")
     image_kind: Literal["auto", "raw", "rectified"] = Field(
-        "auto", description="of a bag's pictures; auto is raw if the lens distorts and the topic is not named rect"
+        "auto", description="auto is raw if the lens distorts and a bag's topic is not named rect"
     )
     camera_frame: Literal["auto", "raw", "rectified"] = Field(
         "auto", description="whose axes the mount has: the raw view's, which the CameraInfo's R turns, or the rectified"

@@ -194,6 +194,25 @@ def test_the_live_nodes_take_a_twist_and_a_raw_picture_with_compressed_depth(rec
     assert sorted(kinds) == ["free", "parked", "parked", "parked"]
 
 
+def test_a_node_takes_its_mount_and_motion_from_tf_while_nothing_is_on_odom(recorded, drive):
+    """The transforms are handed to it, since `tf2_msgs` may be absent."""
+    pytest.importorskip("rclpy")
+    from geoseg_ros.nodes import rig
+    from geoseg_ros.nodes.posed_node import PosedNode
+    from geoseg_ros.nodes.runtime import ros_session
+
+    rig.keep_to_this_machine()
+    with ros_session([]):
+        node = PosedNode("posed", "picture", live=())
+        node.calibration.add_info(build(INFO, next(each.fields for each in recorded if each.kind == INFO)))
+        for each in everything_on_tf(recorded, drive.camera):
+            if each.topic == "/tf":
+                node.on_transforms(build(TRANSFORMS, each.fields))
+        last = [each for each in recorded if each.topic == "/odom"][-1]
+        assert node.gate.trajectory.at(last.time) == pytest.approx(planar(last.fields))
+        assert node.calibration.camera(drive.shape).projection == pytest.approx(drive.camera.projection)
+
+
 # What a bag's first messages say
 
 
@@ -276,10 +295,14 @@ def test_the_check_catches_the_other_reading_of_r(geoseg, recorded, drive, tmp_p
     assert "set camera_frame to raw" in geoseg("check", tmp_path / "bag")[2]
 
 
-def test_a_rectified_picture_under_a_raw_name_can_be_said_to_be_so(start, drive, inputs):
-    entries = changed(info(start, d=[-0.3, 0.1, 0, 0, 0]), PICTURE, to="/camera/image_raw/compressed")
-    assert "set image_kind" in str(inputs(entries))
+def test_a_rectified_picture_under_a_raw_name_is_named_and_can_be_said_to_be_so(
+    geoseg, recorded, drive, inputs, tmp_path
+):
+    entries = changed(recorded, PICTURE, to="/camera/image_raw/compressed")
+    entries = info(entries, k=[180, 0, 175, 0, 180, 140, 0, 0, 1], d=[-0.2, 0.05, 0, 0, 0])
     assert inputs(entries, image_kind="rectified").camera.projection == pytest.approx(drive.camera.projection)
+    status, _, error = geoseg("replay", tmp_path / "bag", "-o", tmp_path / "out")
+    assert (status, "set image_kind to rectified" in error) == (1, True)
 
 
 def test_depth_that_is_not_used_is_said(geoseg, start, tmp_path):

@@ -41,8 +41,9 @@ class Inputs:
         calibration.picture_frame = frame_of(bag.first(topics.picture))
         self.shape = _shape_of(bag, topics.picture)
 
-        seems_raw = config.image_kind == "auto" and not RECTIFIED.search(topics.picture) and calibration.distorts
-        self.is_raw = not topics.labels and (seems_raw or config.image_kind == "raw")
+        is_open = config.image_kind == "auto" and not topics.labels
+        self.seems_raw = is_open and not RECTIFIED.search(topics.picture) and calibration.distorts
+        self.is_raw = self.seems_raw or (config.image_kind == "raw" and not topics.labels)
         self.lens = calibration.lens(self.shape) if self.is_raw else None
         self.camera = view_for(self.lens)[0] if self.lens else calibration.camera(self.shape)
         (self.lens.camera if self.lens else self.camera).check_mount()
@@ -56,7 +57,7 @@ class Inputs:
             self.is_raw, self.camera.looks_sideways
         )
         self._remarks = {
-            "the image is raw" + " (if it is rectified, set image_kind)" * bool(seems_raw): self.is_raw,
+            "the image is raw" + " (if it is rectified, set image_kind)" * self.seems_raw: self.is_raw,
             "depth from motion": self.from_motion,
             f"no depth topic is read, as depth_source is {config.depth_source}": not wants_depth,
         }

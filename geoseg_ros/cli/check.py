@@ -80,7 +80,7 @@ def _check_frames(replay: "Replay", arguments: Namespace) -> None:
     faults = [fault for trip in replay.trips for fault in trip.faults]
     for line in summary(faults):
         print(f"warning: {line}")
-    if sum(fault.unsurveyed for fault in faults) > sum(trip.journal.metres for trip in replay.trips) / 2:
+    if replay.unsurveyed_share > 0.5:
         raise InputError(f"most of the drive gives no evidence: {max(faults, key=lambda fault: fault.unsurveyed)}")
 
 

@@ -30,6 +30,8 @@ def run(arguments: Namespace) -> None:
         load(config)
     in_file = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
     parameters = config.model_dump(exclude_none=True) | {k: v for k, v in in_file.items() if k.startswith(ROS_OWN)}
+    if arguments.raw and config.image_kind == "rectified":
+        raise InputError("the launch says that the images are raw, but image_kind says that they are rectified")
     raw = arguments.raw or config.image_kind == "raw"
     plan: dict[str, Any] = {"raw": raw, "from_motion": config.depth_from_motion(raw), "topics": {}}
     print(json.dumps({"parameters": parameters} | (_of_bag(arguments.bag, config, asked) if arguments.bag else plan)))

@@ -25,6 +25,7 @@ from geoseg_ros.timing.trajectory import NOTICES
 from geoseg_ros.watch.faults import Fault
 
 LAG = 4  # frames that are segmented, on other threads, while we decode and count
+SUSPICIOUS = 0.1  # of the way with no evidence, from which a picture that seems raw is tried as a rectified one
 UNCOVERED = "the odometry's stamps do not cover the images' stamps; `geoseg check` says more"
 
 
@@ -69,6 +70,12 @@ class Replay:
     def complete(self) -> bool:
         return self.bag.complete and not self.stopped
 
+    @property
+    def unsurveyed_share(self) -> float:
+        """Of the way, on which the camera gave no evidence."""
+        unsurveyed = sum(fault.unsurveyed for trip in self.trips for fault in trip.faults)
+        return unsurveyed / max(1.0, sum(trip.journal.metres for trip in self.trips))
+
     def run(self, observer: Observer | None = None, stop: Callable[[], bool] = lambda: False) -> None:
         """`observer` is shown each frame once it is counted, and `stop` is asked after each message."""
         self._observer = observer
@@ -99,11 +106,24 @@ class Replay:
             raise InputError(causes[0] if causes else UNCOVERED)
         if self.problems[DARK] == self.frames:
             raise InputError(DARK)
+        if self.inputs.seems_raw and self.unsurveyed_share > SUSPICIOUS and self._fits_as_rectified():
+            raise InputError(
+                f"the pictures on {self.inputs.topics.picture} are rectified already, in spite of that name: only so "
+                "do they move with the odometry; set image_kind to rectified"
+            )
         for problem in filter(None, (self.inputs.unused_depth, self._motion.problem)):
             self.problems[problem] = self.frames
         self.trips = [trip for trip in self.trips if trip.journal.snapshots]
         if len(self.trips) > 1:
             self.problems["an earlier drive of this bag is in a folder `drive_N`"] = len(self.trips) - 1
+
+    def _fits_as_rectified(self) -> bool:
+        try:
+            other = Replay(self.bag, self.config.model_copy(update={"image_kind": "rectified"}), self.inputs.topics)
+            other.run(stop=lambda: other.frames >= self.frames)
+        except InputError:
+            return False
+        return not other.unsurveyed_share
 
     def _add_odometry(self, message: Message) -> None:
         for stamp, pose in self._motion.poses(message):
