@@ -305,11 +305,18 @@ def test_a_rectified_picture_under_a_raw_name_is_named_and_can_be_said_to_be_so(
     assert (status, "set image_kind to rectified" in error) == (1, True)
 
 
-def test_depth_that_is_not_used_is_said(geoseg, start, tmp_path):
-    write_bag(tmp_path / "bag", in_frame(start, "depth_optical", DEPTH))
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        (lambda given: {"header": given["header"] | {"frame_id": "other"}}, f"the depth on {DEPTH} is not used"),
+        (lambda given: {"min_disparity": 500}, "holds no valid value"),
+    ],
+)
+def test_depth_that_is_not_used_is_said(geoseg, start, tmp_path, changes, said):
+    write_bag(tmp_path / "bag", changed(start, DEPTH, changes))
     for command in (["check"], ["replay", "-o", tmp_path / "out"]):
         status, *printed = geoseg(*command, tmp_path / "bag")
-        assert (status, f"the depth on {DEPTH} is not used" in "".join(printed)) == (0, True)
+        assert (status, said in "".join(printed)) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -141,9 +141,11 @@ class _Chooser:
             ranks = dict.fromkeys(TWISTS, 0) | dict.fromkeys(POSES, 1) | {TRANSFORMS: 2, ODOMETRY: 3}
             return ranks[self._bag.topics[topic]], topic.lstrip("/") == "odom"
 
-        measured = [topic for topic in self.offered("odom") if not WISHED.search(topic)]
-        candidates = [topic for topic in measured if self._bag.topics[topic] != TRANSFORMS or topic in moving]
-        if not (topic := self.best("odom", candidates, merit)):
+        def is_ours(topic: str) -> bool:
+            kind = self._bag.topics[topic]
+            return topic in moving if kind == TRANSFORMS else kind == ODOMETRY or not WISHED.search(topic)
+
+        if not (topic := self.best("odom", filter(is_ours, self.offered("odom")), merit)):
             raise InputError(
                 "the bag has no odometry: record an Odometry, a PoseStamped, a TwistStamped, or /tf with the vehicle's "
                 "motion"

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from geoseg_ros.bags.inputs import Inputs
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.bags.topics import Topics
@@ -151,6 +153,8 @@ class Replay:
         depth = None
         with self._noting_problems():  # the picture goes on without it
             depth = depth_of(pair.depth, shape)
+        if depth is not None and np.isnan(depth[::4, ::4]).all():
+            self.problems["a depth image holds no valid value"] += 1
         if self.inputs.lens:
             lens = calibration.lens(shape)
             depth_lens = pair.depth and calibration.depth_lens(lens, pair.depth, self.inputs.topics.depth or "")
