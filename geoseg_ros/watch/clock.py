@@ -85,7 +85,7 @@ def time_offset(legs: Sequence[Leg], mount: Reading, route: Route) -> Offset:
     seen = np.array([[leg.turn for leg in legs], np.log([leg.metres + 0.01 for leg in legs]) + longer])
 
     offset = Offset()
-    for _ in range(5):
+    for _ in range(4):
         at = spans + offset.seconds
         slopes = (route.moves(at + SMOOTHING) - route.moves(at - SMOOTHING)) / (2 * SMOOTHING)
         shifts, variances = np.transpose(

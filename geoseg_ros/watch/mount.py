@@ -6,7 +6,7 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
-from geoseg_ros.watch.reading import DEPTH, HEIGHT, LONGER, Leg, Reading, consensus, misfits
+from geoseg_ros.watch.reading import DEPTH, HEIGHT, LONGER, Leg, consensus, misfits
 
 # By how much real streets and real odometry mislead over `STREET_METRES`: camber, ramps, and a drifting GNSS.
 STREET = np.array([*np.radians([1.3, 1.3, 2.5]), 0.06, 0.04])
@@ -15,7 +15,9 @@ WITHOUT_DEPTH = 1.5  # times as much for a height that rests on the odometry's m
 HARMLESS = np.array([*np.radians([1.5, 1.5, 1.5]), 0.06, np.inf])  # a wrong depth is a fault, and is not corrected
 REFINEMENT = np.array([*np.radians([0.4, 0.4, 0.6]), 0.02, np.inf])  # for which a correction is renewed
 VAGUEST = np.radians(1.7)
-FEWEST = 4  # legs that can change the mount
+USUAL_MISFIT = 5.0  # that three in four readings stay under
+BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a wet road
+FEWEST = 5  # legs that can change the mount
 WINDOWS = (4.0, 12.0, 36.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
 
 
@@ -23,16 +25,18 @@ class Estimate:
     """What some legs agree on, with the height in the depth's metres if there is depth: odometry drifts more."""
 
     def __init__(self, legs: list[Leg], start: Array) -> None:
-        self.reading: Reading = consensus([leg.reading for leg in legs], start)
+        readings = [leg.reading for leg in legs]
+        self.reading = consensus(readings, start)
         self.metres = sum(leg.share for leg in legs)
         self.values = self.reading.values.copy()
-        self.noise = self.reading.deviations
+        discord = np.percentile(misfits(readings, self.reading.values), 75) / USUAL_MISFIT
+        self.noise = self.reading.deviations * np.sqrt(max(1, discord))
         self.deviations = STREET * np.sqrt(STREET_METRES / self.metres)
         if self.noise[DEPTH] < STREET[DEPTH]:
             self.values[HEIGHT] += self.values[DEPTH]
         else:
             self.deviations[HEIGHT] *= WITHOUT_DEPTH
-        self.deviations = np.hypot(self.noise, self.deviations)
+        self.deviations = np.linalg.norm([self.deviations, self.noise, BIAS * np.sqrt(len(legs)) * self.noise], axis=0)
 
     def correction(self, otherwise: Array) -> Array:
         """Of the mount, by the values that the pictures showed."""
@@ -52,7 +56,8 @@ class Follower:
         self.correction = np.zeros(5)
         self.legs: deque[Leg] = deque(maxlen=400)
         self.lasting: Estimate | None = None  # over the longest window, since the last knock
-        self._due = np.array(WINDOWS) / 2  # the metres after which each window is looked at again
+        self.recent: Estimate | None = None  # over about two spaces
+        self._due = np.zeros(len(WINDOWS))  # the metres after which each window is looked at again
 
     def add(self, leg: Leg) -> None:
         """A leg that hardly shows the direction of travel, as from one strip of the picture, would only mislead."""
@@ -60,8 +65,8 @@ class Follower:
             return
         self.legs.append(leg)
         self._due -= leg.share
-        for index in np.flatnonzero(self._due <= 0):
-            self._due[index] = min(WINDOWS[index] / 3, 8.0)
+        for index in np.flatnonzero((self._due <= 0) & (len(self.legs) >= FEWEST)):
+            self._due[index] = min(WINDOWS[index] / 2, 10.0)
             self._look(WINDOWS[index])
 
     def latest(self, metres: float) -> list[Leg]:
@@ -75,9 +80,9 @@ class Follower:
 
     def _look(self, metres: float) -> None:
         legs = self.latest(metres)
-        if len(legs) < FEWEST:
-            return
         estimate = Estimate(legs, self.correction)
+        if metres == WINDOWS[1]:
+            self.recent = estimate
         if estimate.refutes(self.correction):
             self._begin_anew(estimate)
         elif len(legs) == len(self.legs) or metres == WINDOWS[-1]:

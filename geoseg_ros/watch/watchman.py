@@ -26,8 +26,10 @@ ASTONISHING = np.array([*np.radians([10, 10, 12]), 0.35, np.inf])  # no street p
 FURTHEST_TURN = np.radians(20)  # that is corrected
 LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
 SHORT_ODOMETRY = 0.1  # only loses spaces
-BLIND = 0.25  # of a good picture's quality
+GOOD = 0.9  # the quality from which a picture counts in full
+BLIND = 0.25  # and under which it does not count
 HARMLESS_OFFSET = 0.02  # seconds
+TIMING = 3.0  # seconds between two measurements of the time offset
 
 Suspicions = dict[Kind, str]  # each with its detail
 
@@ -48,6 +50,7 @@ class Watchman:
         self._setup: object = None  # the mount and the size of which we have learnt
         self._suspicions: Suspicions = {}
         self._quality = 1.0
+        self._poor_for = 0.0  # metres; a dark lorry beside us is no fault
         self._follower = Follower()
         self._stuck = picture.Stuck()
         self.interrupt()
@@ -92,9 +95,10 @@ class Watchman:
         elif seconds < SLOWEST and last.stamp >= self._rested:
             self._stand(last, sight, camera)
 
+        self._poor_for = self._poor_for + metres if self._quality < GOOD else 0.0
         usable = self.log.add(sight.stamp, seconds, metres, self._suspicions | self._adjustments(camera))
         pose = self._pose(sight) if self.time_offset else pose
-        return Verdict(corrected(camera, self.correction), pose, usable * self._quality, self._stuck.mask)
+        return Verdict(corrected(camera, self.correction), pose, usable * min(1.0, self._quality / GOOD), self._stuck.mask)
 
     @property
     def _doubts(self) -> Suspicions:
@@ -162,16 +166,19 @@ class Watchman:
         return bool((np.abs(leg.reading.values - self.correction) > ASTONISHING + 3 * leg.reading.deviations).any())
 
     def _of_scale(self) -> Suspicions:
-        if (lasting := self._follower.lasting) is None:
+        """Long odometry makes false spaces, so the last metres are enough to accuse it."""
+        lasting, recent = self._follower.lasting, self._follower.recent
+        if lasting and lasting.values[DEPTH] > SHORT_ODOMETRY + 2 * lasting.deviations[DEPTH]:
+            accuser = lasting
+        elif recent and recent.values[DEPTH] < -LONG_ODOMETRY - recent.noise[DEPTH]:
+            accuser = recent
+        else:
             return {}
-        excess = lasting.values[DEPTH]
-        if -LONG_ODOMETRY - 2 * lasting.noise[DEPTH] < excess < SHORT_ODOMETRY + 2 * lasting.deviations[DEPTH]:
-            return {}
-        return {Kind.SCALE: f"1 m of odometry is {np.exp(excess):.2f} m of depth"}
+        return {Kind.SCALE: f"1 m of odometry is {np.exp(accuser.values[DEPTH]):.2f} m of depth"}
 
     def _follow_clock(self, leg: Leg) -> None:
         self._timed.append(leg)
-        if leg.ended > self._timed_at + 2 and self._follower.lasting:
+        if leg.ended > self._timed_at + TIMING and self._follower.lasting:
             self._timed_at = leg.ended
             offset = time_offset(self._timed, self._follower.lasting.reading, self._route)
             if abs(offset.seconds - self.time_offset) > HARMLESS_OFFSET + 3 * offset.deviation:
@@ -179,7 +186,7 @@ class Watchman:
 
     def _adjustments(self, camera: Camera) -> Suspicions:
         found = {}
-        if self._quality < 0.9:
+        if self._quality < BLIND or self._poor_for > picture.MEMORY:
             found[Kind.BLIND if self._quality < BLIND else Kind.POOR] = ""
         if self._stuck.mask is not None:
             found[Kind.COVERED] = f"{self._stuck.mask.mean():.0%} of it"
