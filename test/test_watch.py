@@ -149,7 +149,7 @@ def test_a_fault_that_blinds_is_named_within_a_second_and_gives_no_evidence_unti
 def test_depth_and_odometry_that_disagree_on_a_metre_give_no_evidence(town, frames, factor):
     watchman, verdicts = watched([(*f[:3], f[3] * np.float32(factor), f[4]) for f in frames], town.camera)
     assert Kind.SCALE in kinds(watchman)
-    assert not any(verdict.trust for verdict in verdicts[15:])
+    assert not any(verdict.trust for verdict in verdicts[20:])
 
 
 def test_a_blurred_picture_counts_for_less(town, frames):

@@ -15,6 +15,7 @@ from geoseg_ros.replay.grid import Clearest
 from geoseg_ros.replay.run import Replay
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.timing import SECOND
+from geoseg_ros.watch import clock
 from geoseg_ros.watch.clock import Offset
 from geoseg_ros.watch.mount import difference
 from geoseg_ros.watch.reading import corrected
@@ -28,7 +29,6 @@ FLANK = 0.6  # metres from the vehicle's middle, beyond which a camera is on one
 VALUES = ("yaw", "pitch", "roll", "height")
 UNITS = ("degrees", "degrees", "degrees", "m")
 UNSURE = np.array([4.0, 4.0, 4.0, 0.2])  # a deviation above which the drive does not show a value
-UNSURE_OFFSET = 0.025  # seconds
 
 
 class Calibrated(NamedTuple):
@@ -98,7 +98,7 @@ def calibrate(bag: Bag, config: Config, topics: Topics, metres: float) -> Calibr
         findings = latest.surveyor.findings()
         mount = corrected(mount, findings.correction)
         offset = Offset(config.time_offset + findings.offset.seconds, findings.offset.deviation)
-        is_timed = offset.deviation < max(UNSURE_OFFSET, abs(offset.seconds - first.time_offset) / 3)
+        is_timed = offset.deviation < clock.UNSURE
         if is_timed:
             config = config.model_copy(update={"time_offset": offset.seconds})
     return Calibrated(
@@ -124,7 +124,6 @@ class _Pass:
         if inputs.from_motion:  # such depth would only repeat the mount's errors
             config = config.model_copy(update={"depth_source": "none"})
         self.mount = inputs.lens.camera if inputs.lens else inputs.camera.turned(inputs.calibration.rectification)
-        self.time_offset = config.time_offset
         self.surveyor = Surveyor()
         self.clearest = Clearest()
         Replay(bag, config, topics).run(self._add, stop=lambda: self.surveyor.driven >= metres)

@@ -11,6 +11,7 @@ from geoseg_ros.geometry.pose import Pose, wrapped
 from geoseg_ros.watch.reading import LONGER, Leg, Reading
 
 LARGEST = 0.5  # seconds of offset
+UNSURE = 0.025  # seconds of deviation, above which a drive does not show the offset
 SMOOTHING = 0.3  # seconds over which a change of speed is measured, so that the odometry's noise is none
 BLOCK = 1.0  # seconds within which errors are taken to be related
 FEWEST_BLOCKS = 6

@@ -18,6 +18,8 @@ VAGUEST = np.radians(1.7)
 USUAL_MISFIT = 5.0  # that three in four readings stay under
 BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a wet road
 FEWEST = 5  # legs that can change the mount
+LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
+SHORT_ODOMETRY = 0.1  # only loses spaces
 WINDOWS = (4.0, 12.0, 36.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
 
 
@@ -38,6 +40,14 @@ class Estimate:
             self.deviations[HEIGHT] *= WITHOUT_DEPTH
         self.deviations = np.linalg.norm([self.deviations, self.noise, BIAS * np.sqrt(len(legs)) * self.noise], axis=0)
 
+    @property
+    def is_to_scale(self) -> bool:
+        return self.is_within(0.0)
+
+    def is_within(self, margin: float) -> bool:
+        """Whether the depth and the odometry agree on a metre."""
+        return bool(-LONG_ODOMETRY - margin < self.values[DEPTH] < SHORT_ODOMETRY + margin)
+
     def correction(self, otherwise: Array) -> Array:
         """Of the mount, by the values that the pictures showed."""
         return np.where(self.noise < STREET, self.values, otherwise) * np.isfinite(HARMLESS)
@@ -56,7 +66,7 @@ class Follower:
         self.correction = np.zeros(5)
         self.legs: deque[Leg] = deque(maxlen=400)
         self.lasting: Estimate | None = None  # over the longest window, since the last knock
-        self.recent: Estimate | None = None  # over about two spaces
+        self.wrong_scale: float | None = None  # the depth's metres in one of the odometry's, while they disagree
         self._due = np.zeros(len(WINDOWS))  # the metres after which each window is looked at again
 
     def add(self, leg: Leg) -> None:
@@ -81,14 +91,27 @@ class Follower:
     def _look(self, metres: float) -> None:
         legs = self.latest(metres)
         estimate = Estimate(legs, self.correction)
+        is_whole = len(legs) == len(self.legs) or metres == WINDOWS[-1]
+        if is_whole:
+            self.lasting = estimate
         if metres == WINDOWS[1]:
-            self.recent = estimate
+            self._judge_scale(estimate)
+        if not estimate.is_to_scale:  # the labels may rest on a wrong depth, and the height surely does
+            return
         if estimate.refutes(self.correction):
             self._begin_anew(estimate)
-        elif len(legs) == len(self.legs) or metres == WINDOWS[-1]:
-            self.lasting = estimate
-            if self.correction.any() and estimate.refines(self.correction):
-                self.correction = estimate.correction(self.correction)
+        elif is_whole and self.correction.any() and estimate.refines(self.correction):
+            self.correction = estimate.correction(self.correction)
+
+    def _judge_scale(self, recent: Estimate) -> None:
+        """Long odometry makes false spaces, so it gets no benefit of the doubt once it has lasted."""
+        lasting = self.lasting or recent
+        if lasting.values[DEPTH] < -LONG_ODOMETRY - 2 * lasting.noise[DEPTH] and not recent.is_to_scale:
+            self.wrong_scale = np.exp(lasting.values[DEPTH])
+        elif not recent.is_within(1.5 * recent.deviations[DEPTH]):
+            self.wrong_scale = np.exp(recent.values[DEPTH])
+        elif recent.is_to_scale:
+            self.wrong_scale = None
 
     def _begin_anew(self, estimate: Estimate) -> None:
         """Keep the legs since the knock: the latest run that fits the estimate better than the mount so far."""

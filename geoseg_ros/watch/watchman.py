@@ -10,10 +10,10 @@ from geoseg_ros.classes import VEHICLE
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.watch import picture
-from geoseg_ros.watch.clock import Route, time_offset
+from geoseg_ros.watch.clock import UNSURE, Route, time_offset
 from geoseg_ros.watch.faults import Kind, Log
 from geoseg_ros.watch.mount import HARMLESS, Follower, change
-from geoseg_ros.watch.reading import DEPTH, TURN, Leg, corrected, read
+from geoseg_ros.watch.reading import TURN, Leg, corrected, read
 from geoseg_ros.watch.tracks import SHORTEST_LEG, WITNESSES, Sight, follow
 
 LONGEST_LEG = 2.0  # metres between two pictures that are tracked
@@ -24,8 +24,6 @@ CREEP = 0.02  # metres a second, under which the odometry says that we stand
 PLAIN = 0.4  # the share of the corners that usually agree, at the least
 ASTONISHING = np.array([*np.radians([10, 10, 12]), 0.35, np.inf])  # no street puts one reading this far off
 FURTHEST_TURN = np.radians(20)  # that is corrected
-LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
-SHORT_ODOMETRY = 0.1  # only loses spaces
 GOOD = 0.9  # the quality from which a picture counts in full
 BLIND = 0.25  # and under which it does not count
 HARMLESS_OFFSET = 0.02  # seconds
@@ -166,22 +164,16 @@ class Watchman:
         return bool((np.abs(leg.reading.values - self.correction) > ASTONISHING + 3 * leg.reading.deviations).any())
 
     def _of_scale(self) -> Suspicions:
-        """Long odometry makes false spaces, so the last metres are enough to accuse it."""
-        lasting, recent = self._follower.lasting, self._follower.recent
-        if lasting and lasting.values[DEPTH] > SHORT_ODOMETRY + 2 * lasting.deviations[DEPTH]:
-            accuser = lasting
-        elif recent and recent.values[DEPTH] < -LONG_ODOMETRY - recent.noise[DEPTH]:
-            accuser = recent
-        else:
-            return {}
-        return {Kind.SCALE: f"1 m of odometry is {np.exp(accuser.values[DEPTH]):.2f} m of depth"}
+        scale = self._follower.wrong_scale
+        return {Kind.SCALE: f"1 m of odometry is {scale:.2f} m of depth"} if scale else {}
 
     def _follow_clock(self, leg: Leg) -> None:
         self._timed.append(leg)
-        if leg.ended > self._timed_at + TIMING and self._follower.lasting:
+        if leg.ended > self._timed_at + TIMING and self._follower.lasting and not self._follower.wrong_scale:
             self._timed_at = leg.ended
             offset = time_offset(self._timed, self._follower.lasting.reading, self._route)
-            if abs(offset.seconds - self.time_offset) > HARMLESS_OFFSET + 3 * offset.deviation:
+            miss = abs(offset.seconds - self.time_offset)
+            if offset.deviation < UNSURE and miss > HARMLESS_OFFSET + 3 * offset.deviation:
                 self.time_offset = offset.seconds
 
     def _adjustments(self, camera: Camera) -> Suspicions:
