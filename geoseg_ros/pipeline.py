@@ -38,6 +38,7 @@ from geoseg_ros.watch.faults import Fault
 
 Observer = Callable[[Capture], None]
 UNPOSED = "a frame was dropped: its stamp is out of order, or the odometry gives no pose at it"
+OFF_CENTRE = "the Camera's cx is far from the image's middle: unless it is cropped, the Camera is for another size"
 
 
 class Pipeline:
@@ -205,6 +206,8 @@ class Pipeline:
             raise InputError(f"the frames had {self._shape[::-1]} pixels, but this one has {shape[::-1]}")
         known = set(self.problems)
         named = len(self.faults)
+        if capture.lens is None and abs(capture.camera.cx / shape[1] - 0.5) > 0.2:
+            self.problems[OFF_CENTRE] += 1
         self.add_pose(capture.stamp, pose)
         self.add_frame(capture)
         for problem in [*(self.problems.keys() - known), *self.faults[named:]]:

@@ -130,3 +130,9 @@ def test_a_bad_frame_is_named_and_loses_nothing(drive, frames, method, arguments
 def test_an_unusable_camera_is_named(camera, cause):
     with pytest.raises(ValueError, match=cause):
         Pipeline(camera)
+
+
+@pytest.mark.parametrize(("scale", "is_named"), [(1, False), (2, True), (0.5, True)])
+def test_an_image_of_another_size_than_the_cameras_is_named(drive, caplog, scale, is_named):
+    Pipeline(drive.camera).step_labels(0, np.zeros((round(240 * scale), round(320 * scale)), np.uint8), ORIGIN)
+    assert ("for another size" in caplog.text) == is_named

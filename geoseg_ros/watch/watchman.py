@@ -96,7 +96,9 @@ class Watchman:
         self._poor_for = self._poor_for + metres if self._quality < GOOD else 0.0
         usable = self.log.add(sight.stamp, seconds, metres, self._suspicions | self._adjustments(camera))
         pose = self._pose(sight) if self.time_offset else pose
-        return Verdict(corrected(camera, self.correction), pose, usable * min(1.0, self._quality / GOOD), self._stuck.mask)
+        return Verdict(
+            corrected(camera, self.correction), pose, usable * min(1.0, self._quality / GOOD), self._stuck.mask
+        )
 
     @property
     def _doubts(self) -> Suspicions:
