@@ -23,7 +23,8 @@ from geoseg_ros.watch.surveyor import Surveyor
 from geoseg_ros.watch.tracks import Sight
 
 SEARCHED = 30.0  # metres on which the direction of view is sought
-ROUGH = 60.0  # metres of the passes before the last
+ROUGH = 60.0  # metres of the passes that settle the mount
+RETIMED = 0.015  # seconds of change for which a pass is repeated: the tracks lean towards the odometry
 SHORTEST = 10.0  # metres over which the pictures must move with the odometry
 FLANK = 0.6  # metres from the vehicle's middle, beyond which a camera is on one side of it
 VALUES = ("yaw", "pitch", "roll", "height")
@@ -87,7 +88,7 @@ def calibrate(bag: Bag, config: Config, topics: Topics, metres: float) -> Calibr
             f"the picture moves as that of a camera that looks to the {mount.side}, but camera_position is on the "
             "other side (y is to the left): if it is right, the picture is mirrored, or the odometry runs backwards"
         )
-    for way in (min(ROUGH, metres), min(ROUGH, metres), metres):
+    for way in 2 * [min(ROUGH, metres)] + 3 * [metres]:
         config = config.model_copy(update=mount_parameters(mount) | {"camera_angles": None})
         latest = _Pass(bag, config, topics, way)
         if (moved := sum(leg.metres for leg in latest.surveyor.legs)) < max(SHORTEST, latest.surveyor.driven / 5):
@@ -101,6 +102,8 @@ def calibrate(bag: Bag, config: Config, topics: Topics, metres: float) -> Calibr
         is_timed = offset.deviation < clock.UNSURE
         if is_timed:
             config = config.model_copy(update={"time_offset": offset.seconds})
+        if way == metres > ROUGH and (not is_timed or abs(findings.offset.seconds) < RETIMED):
+            break
     return Calibrated(
         first.mount,
         mount,

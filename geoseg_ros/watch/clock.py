@@ -12,6 +12,7 @@ from geoseg_ros.watch.reading import LONGER, Leg, Reading
 
 LARGEST = 0.5  # seconds of offset
 UNSURE = 0.025  # seconds of deviation, above which a drive does not show the offset
+SETTLED = 0.002  # seconds
 SMOOTHING = 0.3  # seconds over which a change of speed is measured, so that the odometry's noise is none
 BLOCK = 1.0  # seconds within which errors are taken to be related
 FEWEST_BLOCKS = 6
@@ -81,20 +82,22 @@ def time_offset(legs: Sequence[Leg], mount: Reading, route: Route) -> Offset:
     spans = np.array([(leg.began, leg.ended) for leg in legs]).T
     blocks = ((spans[0] - spans[0, 0]) / BLOCK).astype(int)
     pulls = np.array([leg.reading.information for leg in legs]) @ LONGER
-    weights = np.array([np.ones(len(legs)), pulls @ LONGER + 1e-9])
+    weights = np.array([[leg.turn_weight for leg in legs], pulls @ LONGER + 1e-9])
     longer = (pulls * (np.array([leg.reading.values for leg in legs]) - mount.values)).sum(axis=1) / weights[1]
     seen = np.array([[leg.turn for leg in legs], np.log([leg.metres + 0.01 for leg in legs]) + longer])
 
     offset = Offset()
-    for _ in range(4):
+    for _ in range(12):
         at = spans + offset.seconds
         slopes = (route.moves(at + SMOOTHING) - route.moves(at - SMOOTHING)) / (2 * SMOOTHING)
         shifts, variances = np.transpose(
             [_shift(*each, blocks) for each in zip(seen - route.moves(at), slopes, weights)]
         )
         variance = 1 / (1 / variances).sum()
-        seconds = offset.seconds + variance * (shifts / variances).sum()
-        offset = Offset(float(np.clip(seconds, -LARGEST, LARGEST)), math.sqrt(variance))
+        shift = variance * (shifts / variances).sum()
+        offset = Offset(float(np.clip(offset.seconds + shift, -LARGEST, LARGEST)), math.sqrt(variance))
+        if abs(shift) < SETTLED:
+            break
     return offset
 
 

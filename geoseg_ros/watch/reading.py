@@ -24,6 +24,7 @@ UNKNOWNS = 8  # the five, and how the body turned between the pictures without t
 VAGUE = np.array([*np.radians([15, 15, 15]), 0.4, 0.4])  # what is assumed of the five before any reading
 WILDEST = 1.2  # that any of them may become, so that nonsense cannot run away
 SWAY = np.radians([0.4, 0.4, 0.15])  # the usual unknown turn between two pictures
+GYRO = np.radians(0.03)  # the odometry's own error in one turn
 TRACKING_ERROR = 0.3  # pixels
 ROUGHNESS = 0.03  # the relative error of a point's depth, and of its lying on the road's plane
 FURTHEST = 15.0  # metres of depth to which the road is taken for a plane
@@ -50,6 +51,7 @@ class Leg(NamedTuple):
     metres: float  # by the odometry
     share: float  # the metres of the drive that it stands for, since not every pair of pictures is read
     turn: float  # radians, by the pictures
+    turn_weight: float  # the inverse of its variance
     reading: Reading
     tried: int  # corners that were sought
     agreeing: int  # those that moved as a standing point does
@@ -86,7 +88,11 @@ def read(sight: Sight, later: Sight, camera: Camera, step: Pose, start: Array) -
     own = normal[:5, :5] - normal[:5, 5:] @ np.linalg.solve((normal + prior)[5:, 5:], normal[5:, :5])
     reading = Reading(values[:5], np.linalg.solve(np.eye(5) + own @ SCATTER, own))
     metres = math.hypot(step.x, step.y)
-    return Leg(sight.stamp, later.stamp, metres, metres, step.yaw - values[7], reading, tracks.tried, agreeing)
+    doubt = np.linalg.inv(normal + prior)[7, 7]
+    shown = max(1 - doubt * prior[7, 7], 1e-3)  # the share of a missed turn that gets past the prior
+    turn = step.yaw - values[7] / shown
+    turn_weight = 1 / (doubt / shown + GYRO**2)
+    return Leg(sight.stamp, later.stamp, metres, metres, turn, turn_weight, reading, tracks.tried, agreeing)
 
 
 def consensus(readings: Sequence[Reading], start: Array) -> Reading:
