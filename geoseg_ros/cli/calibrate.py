@@ -35,20 +35,19 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.pictures import write_picture
     from geoseg_ros.replay.calibrate import calibrate, guessed_angles, mount_parameters
 
-    output, picture = arguments.output, arguments.output.with_suffix(".png")
-    if output == picture:
+    output = arguments.output
+    if output.is_dir() or output.suffix == ".png":
         raise InputError("-o names the parameter file, such as my.yaml; the picture goes beside it")
+    picture = output.with_suffix(".png")
     claim(output, lambda path: path.read_bytes().startswith(HEADER.encode()))
     claim(picture, lambda _: output.exists())
 
     rough = read_parameters(arguments.config, arguments.namespace) if arguments.config else {}
     kept = {key: value for key, value in rough.items() if key not in ("camera_angles", "camera_orientation")}
     position = arguments.position or rough.get("camera_position")
-    angles = (
-        guessed_angles(validated(tuple[float, float, float], position, "camera_position"))
-        if position and kept == rough
-        else None
-    )
+    angles = None
+    if position and kept == rough:
+        angles = guessed_angles(validated(tuple[float, float, float], position, "camera_position"))
     config, topics = bag_options(arguments, camera_position=position, camera_angles=angles)
 
     result = calibrate(Bag(arguments.bag), config, topics, arguments.metres)

@@ -14,13 +14,14 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import Offset, Route, time_offset
 from geoseg_ros.watch.mount import STREET, Estimate, difference
-from geoseg_ros.watch.reading import DEPTH, NO_CORRECTION, TURN, VAGUE, Leg, consensus, corrected, read
+from geoseg_ros.watch.reading import DEPTH, NO_CORRECTION, VAGUE, Leg, consensus, corrected, misfits, read
 from geoseg_ros.watch.tracks import SHORTEST_LEG, WITNESSES, Sight
 
 LONGEST_LEG = 6.0  # metres; the few tracks that survive such a step add up over a drive
 SAMPLES = 12  # legs on which each direction of view is tried
 YAWS = range(0, 360, 30)  # degrees; a reading finds its way from about 20 off
 PITCHES = (5, 35)
+HEIGHTS = (1, 0.6, 0.8, 1.25, 1.6)  # times the given one
 
 
 class Findings(NamedTuple):
@@ -62,13 +63,14 @@ class Surveyor:
             self.legs.append(leg)
 
     def search(self) -> Array:
-        """A rough correction, whichever way the camera looks. The given way stays unless it is clearly worse."""
+        """A rough correction, whichever way the camera looks and however high it is."""
         given = self.camera
-        others = [aimed(math.radians(yaw), math.radians(pitch)) for yaw, pitch in itertools.product(YAWS, PITCHES)]
-        trials = [self._tried(replace(given, orientation=orientation)) for orientation in (given.orientation, *others)]
-        agreeing, best = max(trials, key=lambda trial: trial[0])
-        found = best if agreeing > 1.3 * trials[0][0] else trials[0][1]
-        return np.array([*cv2.Rodrigues(found.rotation @ given.rotation.T)[0].ravel(), 0, 0])
+        x, y, height = given.position
+        ways = [aimed(math.radians(yaw), math.radians(pitch)) for yaw, pitch in itertools.product(YAWS, PITCHES)]
+        found = self._best([given, *(replace(given, orientation=way) for way in ways)])
+        found = self._best([replace(found, position=(x, y, height * factor)) for factor in HEIGHTS])
+        turn = cv2.Rodrigues(found.rotation @ given.rotation.T)[0].ravel()
+        return np.array([*turn, math.log(found.position[2] / height), 0])
 
     def findings(self) -> Findings:
         estimate = Estimate(self.legs, NO_CORRECTION)
@@ -80,11 +82,18 @@ class Surveyor:
             estimate.correction(NO_CORRECTION), deviations, offset, math.exp(estimate.values[DEPTH]), estimate.metres
         )
 
-    def _tried(self, camera: Camera) -> tuple[int, Camera]:
-        """Where the samples' readings lead from this mount, and how many tracks agree with it there."""
-        values = NO_CORRECTION.copy()
+    def _best(self, cameras: list[Camera]) -> Camera:
+        """The first stays unless another is clearly better."""
+        trials = [self._tried(camera) for camera in cameras]
+        support, best = max(trials, key=lambda trial: trial[0])
+        return best if support > 1.2 * trials[0][0] else trials[0][1]
+
+    def _tried(self, camera: Camera) -> tuple[float, Camera]:
+        """Where the samples' readings lead from this mount, and how many tracks support it there."""
+        values = NO_CORRECTION
         for _ in range(2):
             legs = [read(key, sight, camera, step, values) for key, sight, step in self._samples]
-            values[TURN] = consensus([leg.reading for leg in legs], NO_CORRECTION).values[TURN]
-        near = [leg for leg in legs if np.linalg.norm((leg.reading.values - values)[TURN]) < math.radians(10)]
-        return sum(leg.agreeing for leg in near), corrected(camera, values)
+            readings = [leg.reading for leg in legs]
+            values = consensus(readings, values).values
+        fits = 1 / (1 + misfits(readings, values) / 20)
+        return fits @ [leg.agreeing for leg in legs], corrected(camera, values)
