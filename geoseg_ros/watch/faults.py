@@ -20,7 +20,7 @@ class Kind(Enum):
     SCALE = "the depth and the odometry disagree on a metre: check the stereo baseline and the wheels' size"
     BLIND = "the picture is too dark or too blurred to be used: check the lens and the exposure"
     POOR = "the picture is dark or blurred, so it counts for less"
-    COVERED = "a part of the picture never moves, and is masked: our own body, or dirt on the lens"
+    COVERED = "a part of the picture never moves, and is masked: our own body, dirt on the lens, or glare"
     MOUNT = "the mount is off, and is being corrected: run `geoseg calibrate`"
     CLOCK = "the pictures' stamps are off, and are being corrected: run `geoseg calibrate`"
 

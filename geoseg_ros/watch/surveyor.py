@@ -96,4 +96,4 @@ class Surveyor:
             readings = [leg.reading for leg in legs]
             values = consensus(readings, values).values
         fits = 1 / (1 + misfits(readings, values) / 20)
-        return fits @ [leg.agreeing for leg in legs], corrected(camera, values)
+        return float(fits @ [leg.agreeing for leg in legs]), corrected(camera, values)

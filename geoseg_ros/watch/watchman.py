@@ -155,6 +155,8 @@ class Watchman:
         values, deviations = leg.reading.values, leg.reading.deviations
         if np.linalg.norm(np.maximum(np.abs(values) - deviations, 0)[TURN]) > FURTHEST_TURN:
             return {Kind.TURNED: f"by {np.degrees(np.linalg.norm(values[TURN])):.0f} degrees"}
+        if self._quality < GOOD:  # its tracks and labels are too rough to correct anything by
+            return {}
         self._follower.add(leg)
         if self._is_astonishing(leg):
             return {Kind.KNOCKED: ""}
