@@ -102,6 +102,14 @@ def test_a_real_drive_keeps_its_slots_and_raises_no_alarm(geoseg, data, tmp_path
     assert results[0]["parked"]
 
 
+def test_one_odd_pose_before_a_stop_is_no_fault(town, frames):
+    stop = next(n for n in range(1, len(frames)) if frames[n][4].distance(frames[n + 1][4]) == 0)
+    shifted = frames[:stop] + [(*frame[:4], Pose(0, 0.25) @ frame[4]) for frame in frames[stop:]]
+    watchman, verdicts = watched(shifted, town.camera)
+    assert not verdicts[stop].trust
+    assert not watchman.log.faults
+
+
 def test_a_blank_wall_raises_no_alarm(town, frames):
     rng = np.random.default_rng(0)
 

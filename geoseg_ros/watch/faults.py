@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 PATIENCE = 0.4  # seconds for which a fault must show before it is named, or be gone before it is over
+FADING = 0.25  # how fast a doubt fades while nothing can be told, as a share of how fast it grows
 
 
 class Kind(Enum):
@@ -50,11 +52,19 @@ class Fault:
         return kind | {"began": self.began, "ended": self.ended, "unsurveyed": round(self.unsurveyed, 1)}
 
 
+class Finding(NamedTuple):
+    """What one look at the camera gave."""
+
+    suspected: dict[Kind, str]  # each with its detail
+    undecided: frozenset[Kind] = frozenset()  # it has no say on these
+
+
 class Log:
-    """Turns each frame's suspicions into faults with a beginning and an end."""
+    """Turns findings into faults with a beginning and an end."""
 
     def __init__(self) -> None:
         self.faults: list[Fault] = []
+        self.doubts: set[Kind] = set()  # suspected, and not cleared since
         self._start = math.inf
         self._open: dict[Kind, Fault] = {}
         self._weights: dict[Kind, float] = {}  # the seconds for a suspicion, less those against
@@ -71,23 +81,32 @@ class Log:
     def has(self, kind: Kind) -> bool:
         return kind in self._named
 
-    def add(self, stamp: float, seconds: float, metres: float, suspicions: dict[Kind, str]) -> bool:
-        """Note a frame that came so many `seconds` and `metres` after the last. Says whether it may be used."""
+    def add(self, stamp: float, seconds: float, finding: Finding) -> None:
+        """The finding speaks for so many `seconds`. A doubt that nothing confirms fades; a named fault stays."""
         self._start = min(self._start, stamp)
-        for kind, detail in suspicions.items():
-            self._open.setdefault(kind, Fault(kind, stamp, stamp - self._start)).detail = detail
+        self.doubts = self.doubts & finding.undecided | finding.suspected.keys()
+        for kind, detail in finding.suspected.items():
+            fault = self._open.setdefault(kind, Fault(kind, stamp, stamp - self._start))
+            fault.detail = detail or fault.detail
         for kind, fault in list(self._open.items()):
-            change = min(seconds, PATIENCE) * (1 if kind in suspicions else -1)
-            weight = self._weights[kind] = min(max(0.0, self._weights.get(kind, 0) + change), 2 * PATIENCE)
-            if weight >= PATIENCE and kind not in self._named:
+            rate = (
+                1 if kind in finding.suspected else -1 if kind not in self.doubts else 0 if self.has(kind) else -FADING
+            )
+            weight = self._weights[kind] = min(self._weights.get(kind, 0) + rate * min(seconds, PATIENCE), 2 * PATIENCE)
+            if weight >= PATIENCE and not self.has(kind):
                 self._named.add(kind)
                 self.faults.append(fault)
-            elif weight == 0 and kind not in suspicions:
+            elif weight < 0:
                 self._named.discard(kind)
+                self.doubts.discard(kind)
                 self._open.pop(kind).ended = stamp
-        blinding = [fault for kind, fault in self._open.items() if kind.blinds and kind in {*suspicions, *self._named}]
+                del self._weights[kind]
+
+    def admits(self, metres: float) -> bool:
+        """Whether a frame may be used now. If not, the `metres` since the last one go unsurveyed."""
+        blinding = [fault for kind, fault in self._open.items() if kind.blinds and kind in self.doubts | self._named]
         if blinding:
-            blinding[0].unsurveyed += metres
+            max(blinding, key=lambda fault: self.has(fault.kind)).unsurveyed += metres
         return not blinding
 
 

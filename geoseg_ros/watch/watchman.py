@@ -11,7 +11,7 @@ from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import UNSURE, Route, time_offset
-from geoseg_ros.watch.faults import Kind, Log
+from geoseg_ros.watch.faults import Finding, Kind, Log
 from geoseg_ros.watch.mount import HARMLESS, Follower, change
 from geoseg_ros.watch.reading import TURN, Leg, corrected, read
 from geoseg_ros.watch.tracks import SHORTEST_LEG, WITNESSES, Sight, follow
@@ -28,8 +28,10 @@ GOOD = 0.9  # the quality from which a picture counts in full
 BLIND = 0.25  # and under which it does not count
 HARMLESS_OFFSET = 0.02  # seconds
 TIMING = 3.0  # seconds between two measurements of the time offset
-
-Suspicions = dict[Kind, str]  # each with its detail
+LONGEST_SAY = 0.15  # seconds for which one look speaks, so that a fault needs several
+OF_TRACKS = frozenset({Kind.MIRRORED, Kind.TURNED, Kind.KNOCKED})  # only tracks that agree can raise or clear these
+OF_DRIVING = OF_TRACKS | {Kind.FROZEN, Kind.FROZEN_DEPTH, Kind.ODOMETRY_JUMPS}
+CANNOT_TELL = Finding({}, OF_TRACKS)
 
 
 class Verdict(NamedTuple):
@@ -46,7 +48,6 @@ class Watchman:
         self.log = Log()
         self.time_offset = 0.0
         self._setup: object = None  # the mount and the size of which we have learnt
-        self._suspicions: Suspicions = {}
         self._quality = 1.0
         self._poor_for = 0.0  # metres; a dark lorry beside us is no fault
         self._follower = Follower()
@@ -67,6 +68,7 @@ class Watchman:
         self._unread = 0.0  # metres since the last reading
         self._rested = -np.inf  # the stamp from which the next comparison may start
         self._timed_at = -np.inf
+        self._looked_at = -np.inf
 
     def __call__(self, sight: Sight, camera: Camera, pose: Pose) -> Verdict:
         if self._setup != (setup := (camera.position, camera.orientation, sight.labels.shape)):
@@ -80,68 +82,64 @@ class Watchman:
         seconds = sight.stamp - last.stamp
         metres = last_pose.distance(pose)
 
-        if self._key is None or sight.stamp - self._key.stamp > STALE:
-            self._key = sight
-            self._quality = picture.quality(sight)
-        elif self._route.is_jerky():
-            self._key = sight
-            self._suspicions = self._doubts | {Kind.ODOMETRY_JUMPS: ""}
-        elif metres > CREEP * seconds:
-            self._drive(
-                self._key, sight, camera, is_trackable=seconds < SLOWEST and not self.log.has(Kind.ODOMETRY_JUMPS)
-            )
-        elif seconds < SLOWEST and last.stamp >= self._rested:
-            self._stand(last, sight, camera)
-
+        if finding := self._look(last, sight, camera, metres):
+            say = max(seconds, min(sight.stamp - self._looked_at, LONGEST_SAY))
+            self._looked_at = sight.stamp
+            self.log.add(sight.stamp, say, finding._replace(suspected=finding.suspected | self._states(camera)))
         self._poor_for = self._poor_for + metres if self._quality < GOOD else 0.0
-        usable = self.log.add(sight.stamp, seconds, metres, self._suspicions | self._adjustments(camera))
+        trust = self.log.admits(metres) * min(1.0, self._quality / GOOD)
         pose = self._pose(sight) if self.time_offset else pose
-        return Verdict(
-            corrected(camera, self.correction), pose, usable * min(1.0, self._quality / GOOD), self._stuck.mask
-        )
-
-    @property
-    def _doubts(self) -> Suspicions:
-        """The suspicions that only a picture which moves as it should can clear."""
-        return {kind: text for kind, text in self._suspicions.items() if kind in (Kind.MIRRORED, Kind.TURNED)}
+        return Verdict(corrected(camera, self.correction), pose, trust, self._stuck.mask)
 
     def _pose(self, sight: Sight) -> Pose:
         return self._route.pose(sight.stamp + self.time_offset)
 
-    def _drive(self, key: Sight, sight: Sight, camera: Camera, is_trackable: bool) -> None:
+    def _look(self, last: Sight, sight: Sight, camera: Camera, metres: float) -> Finding | None:
+        """None while there is nothing new to compare."""
+        seconds = sight.stamp - last.stamp
+        if self._key is None or sight.stamp - self._key.stamp > STALE:
+            self._key = sight
+            self._quality = picture.quality(sight)
+            return Finding({}, frozenset(Kind))
+        if self._route.is_jerky():
+            self._key = sight
+            return Finding({Kind.ODOMETRY_JUMPS: ""}, OF_DRIVING)
+        if metres > CREEP * seconds:
+            is_trackable = seconds < SLOWEST and not self.log.has(Kind.ODOMETRY_JUMPS)
+            return self._drive(self._key, sight, camera, is_trackable)
+        return self._stand(last, sight, camera) if seconds < SLOWEST and last.stamp >= self._rested else None
+
+    def _drive(self, key: Sight, sight: Sight, camera: Camera, is_trackable: bool) -> Finding | None:
         """Compare with the key picture, once we are far enough from it."""
         step = self._pose(key).inverse @ self._pose(sight)
         metres = Pose().distance(step)
         if metres < SHORTEST_LEG:
-            return
+            return None
         if picture.is_repeated(key, sight):
-            self._suspicions = self._doubts | {Kind.FROZEN: ""}
-            return
+            return Finding({Kind.FROZEN: ""}, OF_TRACKS)
         self._key = sight
         self._unread += metres
         self._quality += (picture.quality(sight) - self._quality) * min(1, 3 * (sight.stamp - key.stamp))
-        is_due = key.stamp >= self._rested or bool(self._suspicions.keys() - {Kind.SCALE})
         if picture.is_depth_repeated(key, sight):
-            self._suspicions = self._doubts | {Kind.FROZEN_DEPTH: ""}
-        elif is_trackable and metres < LONGEST_LEG and is_due:
+            return Finding({Kind.FROZEN_DEPTH: ""}, OF_TRACKS)
+        if is_trackable and metres < LONGEST_LEG and (key.stamp >= self._rested or self.log.doubts & OF_TRACKS):
             self._rested = sight.stamp + REST
-            self._suspicions = self._of_motion(key, sight, camera, step) | self._of_scale()
-        else:
-            self._suspicions = self._doubts | self._of_scale()
+            return self._track(key, sight, camera, step)
+        return CANNOT_TELL
 
-    def _stand(self, last: Sight, sight: Sight, camera: Camera) -> None:
+    def _stand(self, last: Sight, sight: Sight, camera: Camera) -> Finding:
         """Traffic may pass while we stand, but the street may not."""
         self._rested = sight.stamp + REST
         starts, ends, tried = follow(last, sight, camera, Pose())
         moved = np.linalg.norm(ends - starts, axis=1) > 1.5
         street = last.labels[starts[:, 1], starts[:, 0]] != VEHICLE
         if np.count_nonzero(~moved) > tried / 4:
-            self._suspicions.pop(Kind.ODOMETRY_STANDS, "")
-        elif np.count_nonzero(moved & street) >= WITNESSES / 2:
-            self._suspicions[Kind.ODOMETRY_STANDS] = ""
+            return Finding({}, OF_DRIVING)
+        if np.count_nonzero(moved & street) >= WITNESSES / 2:
+            return Finding({Kind.ODOMETRY_STANDS: ""}, OF_DRIVING)
+        return Finding({}, OF_DRIVING | {Kind.ODOMETRY_STANDS})
 
-    def _of_motion(self, key: Sight, sight: Sight, camera: Camera, step: Pose) -> Suspicions:
-        """Only tracks that agree raise or clear a suspicion. Too few of them prove nothing."""
+    def _track(self, key: Sight, sight: Sight, camera: Camera, step: Pose) -> Finding:
         leg = read(key, sight, camera, step, self.correction)
         leg = leg._replace(share=min(self._unread, 3 * leg.metres))
         self._unread = 0.0
@@ -149,27 +147,27 @@ class Watchman:
         if not is_plain:
             flipped = read(key.flipped, sight.flipped, camera, step, self.correction)
             if flipped.agreeing > WITNESSES + 1.5 * leg.agreeing and not self._is_astonishing(flipped):
-                return {Kind.MIRRORED: ""}
-        if leg.agreeing < WITNESSES or (self._doubts and not is_plain):
-            return self._doubts
-        values, deviations = leg.reading.values, leg.reading.deviations
-        if np.linalg.norm(np.maximum(np.abs(values) - deviations, 0)[TURN]) > FURTHEST_TURN:
-            return {Kind.TURNED: f"by {np.degrees(np.linalg.norm(values[TURN])):.0f} degrees"}
+                return Finding({Kind.MIRRORED: ""})
+        if leg.agreeing < PLAIN / 2 * (leg.tried - WITNESSES) and Kind.TURNED in self.log.doubts:
+            return Finding({Kind.TURNED: ""})  # a turned view defeats most tracking, which bears the doubt out
+        if leg.agreeing < WITNESSES or (self.log.has(Kind.MIRRORED) and not is_plain):
+            return CANNOT_TELL
+        turn = leg.reading.values[TURN]
+        if np.linalg.norm(np.maximum(np.abs(turn) - leg.reading.deviations[TURN], 0)) > FURTHEST_TURN:
+            return Finding({Kind.TURNED: f"by {np.degrees(np.linalg.norm(turn)):.0f} degrees"})
+        if Kind.TURNED in self.log.doubts and not is_plain:
+            return CANNOT_TELL
         if self._quality < GOOD:  # its tracks and labels are too rough to correct anything by
-            return {}
+            return Finding({})
         self._follower.add(leg)
         if self._is_astonishing(leg):
-            return {Kind.KNOCKED: ""}
+            return Finding({Kind.KNOCKED: ""})
         self._stuck.add(sight, camera, leg.share)
         self._follow_clock(leg)
-        return {}
+        return Finding({})
 
     def _is_astonishing(self, leg: Leg) -> bool:
         return bool((np.abs(leg.reading.values - self.correction) > ASTONISHING + 3 * leg.reading.deviations).any())
-
-    def _of_scale(self) -> Suspicions:
-        scale = self._follower.wrong_scale
-        return {Kind.SCALE: f"1 m of odometry is {scale:.2f} m of depth"} if scale else {}
 
     def _follow_clock(self, leg: Leg) -> None:
         self._timed.append(leg)
@@ -180,8 +178,11 @@ class Watchman:
             if offset.deviation < UNSURE and miss > HARMLESS_OFFSET + 3 * offset.deviation:
                 self.time_offset = offset.seconds
 
-    def _adjustments(self, camera: Camera) -> Suspicions:
+    def _states(self, camera: Camera) -> dict[Kind, str]:
+        """What many frames have shown."""
         found = {}
+        if scale := self._follower.wrong_scale:
+            found[Kind.SCALE] = f"1 m of odometry is {scale:.2f} m of depth"
         if self._quality < BLIND or self._poor_for > picture.MEMORY:
             found[Kind.BLIND if self._quality < BLIND else Kind.POOR] = ""
         if self._stuck.mask is not None:
