@@ -26,11 +26,12 @@
     side: auto              # auto, left or right
     vehicle_width: 1.9      # ours; the distances below start at its flank
     section_width: 0.2
-    bay_angle: 0.0          # 0 is parallel parking, 90 perpendicular bays
+    bay_angle: 0.0          # 0 finds parallel parking and perpendicular bays by itself; else 30 to 150
 
     # These may change while parking_node runs:
     clearance: 2.0          # a free section has at least this much road
-    lane_reach: 3.6         # wider road is a space only next to a parked vehicle
-    reach: 4.5              # borders and vehicles count up to here
+    lane_reach: 8.0         # wider road is a space only next to a parked vehicle
+    reach: 7.5              # a vehicle or a space must begin within this
     space_length: 6.0
     bay_width: 2.5
+    count_unconfirmed: false  # also count empty kerb with no sign that anyone parks there

@@ -17,11 +17,12 @@ _VECTORS = zlib.crc32(Path(__file__).with_name("vectors.py").read_bytes())
 def kernel(function: Function) -> Function:
     """Compile with numba, cache on disk and release the GIL.
 
-    numba notices edits to a kernel's own file only, so a kernel uses no kernel or constant from
-    another file, except the class values, which are fixed, and the vectors, whose checksum
-    is in the cache's file name. `test_layout.py` checks this.
+    numba notices edits to a kernel's own file only. So the cache's file name has a checksum of the vectors
+    and of the numbers that the file imports, and a kernel uses nothing else from another file.
+    `test_layout.py` checks this.
     """
-    function.__qualname__ += f"_{_VECTORS:x}"
+    numbers = [value for value in function.__globals__.values() if isinstance(value, int | float)]
+    function.__qualname__ += f"_{zlib.crc32(repr(numbers).encode(), _VECTORS):x}"
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 

@@ -93,6 +93,11 @@ class Pipeline:
         return self.tracker.slots
 
     @property
+    def unconfirmed(self) -> list[Slot]:
+        """Empty kerb with no sign that anyone parks there. It is in `slots` only with `count_unconfirmed`."""
+        return self.tracker.unconfirmed
+
+    @property
     def faults(self) -> list[Fault]:
         """What was wrong with the camera or the odometry in this drive. One that lasts has not `ended`."""
         return self._watch.watchman.log.faults

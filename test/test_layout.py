@@ -89,7 +89,7 @@ def names_used(code):
 def test_no_kernel_can_go_stale(path):
     """numba's cache notices edits to a kernel's own file only."""
     ours = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
-    safe = ("geoseg_ros.classes", "geoseg_ros.vectors")
+    safe = ("geoseg_ros.classes", "geoseg_ros.vectors", "geoseg_ros.parking.constants")
     foreign = {a.name for n in ours if n.module.startswith("geoseg_ros") and n.module not in safe for a in n.names}
     module = importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
     kernels = [value.py_func for value in vars(module).values() if hasattr(value, "py_func")]

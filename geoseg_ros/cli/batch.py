@@ -92,6 +92,9 @@ def _replay(job: Job, stop: Event) -> Scores:
     print("".join(f"warning: {replay.bag.path}: {warning}\n" for warning in warnings), end="", file=sys.stderr)
     tracker = trip.tracker
     lines = [f"{tracker.free_count} free spaces, {tracker.parked_count} parked vehicles on the {tracker.side}"]
+    if empty := sum(slot.capacity for slot in tracker.unconfirmed):
+        counted = "counted" if tracker.settings.count_unconfirmed else "not counted"
+        lines.append(f"unconfirmed: room for {empty} at kerbs with no sign that anyone parks there ({counted})")
     lines += [f"{kind}{' (simulated)' * simulated}: {each}" for kind, each in scores.items()]
     print("\n".join([*lines, f"report: {folder / 'report.html'}"]), flush=True)
     return scores

@@ -10,7 +10,8 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
 from geoseg_ros.messages.fields import Fields
 from geoseg_ros.nodes.runtime import filled
-from geoseg_ros.parking.evidence import CELL, EvidenceGrid
+from geoseg_ros.parking.constants import CELL
+from geoseg_ros.parking.evidence import BELIEF, EvidenceGrid
 from geoseg_ros.parking.sections import State, points_out
 from geoseg_ros.parking.slots import Slot
 
@@ -20,6 +21,7 @@ COLOURS = {
     State.NOT_FREE: (0.95, 0.7, 0.1),
     State.PARKED_CAR: (0.85, 0.2, 0.15),
 }
+SLOT_COLOURS = {"free": COLOURS[State.FREE], "parked": COLOURS[State.PARKED_CAR], "unconfirmed": (0.3, 0.55, 0.65)}
 DRAWN_SECTIONS = 300
 GRID_CELLS = 360  # a side
 
@@ -37,11 +39,11 @@ class SlotMarkers:
     def __call__(self, head: Fields, slots: list[Slot]) -> Fields:
         markers = []
         for slot in slots:
-            state, height = (State.FREE, 0.05) if slot.free else (State.PARKED_CAR, 1.4)
+            height = 0.05 if slot.free else 1.4
             box = {"pose": fields.pose(slot.pose, height / 2), "scale": fields.xyzw(slot.length, slot.depth, height)}
-            text = f"{slot.length:.1f}m" + f"\n{slot.capacity}P" * slot.free
+            text = f"{slot.length:.1f}m" + f"\n{slot.capacity}P" * slot.free + "?" * (not slot.confirmed)
             label = {"pose": fields.pose(slot.pose, height + 0.7), "scale": {"z": 0.6}, "text": text}
-            markers.append(_marker(head, "slots", slot.id, Marker.CUBE, (*COLOURS[state], 0.6), **box))
+            markers.append(_marker(head, "slots", slot.id, Marker.CUBE, (*SLOT_COLOURS[slot.kind], 0.6), **box))
             markers.append(_marker(head, "lengths", slot.id, Marker.TEXT_VIEW_FACING, (1.0,) * 4, **label))
         drawn = {(marker.ns, marker.id) for marker in markers}
         if self._drawn is None:  # a node before this one may have left markers behind
@@ -84,9 +86,10 @@ def occupancy(head: Fields, grid: EvidenceGrid, centre: Pose, to_odom: Pose) -> 
     """Road is 0, pavement 50, vehicles and obstacles 100, and unseen ground -1."""
     corner = CELL * (np.floor(np.array(centre[:2]) / CELL) - GRID_CELLS // 2)
     starts = corner + CELL / 2 + np.outer(np.arange(GRID_CELLS), (0, CELL))
-    verdicts = grid.along(starts, np.tile((CELL, 0.0), (GRID_CELLS, 1)), GRID_CELLS)
-    kinds = verdicts["road"], verdicts["pavement"], verdicts["blocked"] | verdicts["vehicle"]
-    values = np.select(kinds, (0, 50, 100), -1).astype(np.int8)
+    beliefs = np.zeros((GRID_CELLS, GRID_CELLS), BELIEF)
+    grid.read(starts, np.tile((CELL, 0.0), (GRID_CELLS, 1)), beliefs)
+    kinds = (beliefs["vehicle"] > 0) | (beliefs["obstacle"] > 0), beliefs["road"] > 0, beliefs["road"] < 0
+    values = np.select(kinds, (100, 0, 50), -1).astype(np.int8)
     info = {
         "resolution": CELL,
         "width": GRID_CELLS,

@@ -139,8 +139,9 @@ class ParkingNode(PosedNode):
     def _log_slots(self, tracker: ParkingTracker) -> None:
         if self._log:
             context = {"side": tracker.side, "drive": self._began / SECOND, "stamp": self._stamp / SECOND}
-            self._log.append(tracker.closed[self._logged :], frame_id=self.frame_id, **context)
-            self._logged = len(tracker.closed)
+            closed = tracker.ledger.closed
+            self._log.append(filter(tracker.counts, closed[self._logged :]), frame_id=self.frame_id, **context)
+            self._logged = len(closed)
             if self._log.failure:
                 self.health.problem("slot_log", f"slots are missing from slot_log: {self._log.failure}")
 
@@ -148,10 +149,13 @@ class ParkingNode(PosedNode):
         tracker = self._count.tracker
         head = fields.header(self._stamp, self.frame_id)
         to_odom = self.gate.trajectory.stitch.inverse
-        for output, draw in ((self._slots, self._slot_markers), (self._free_poses, drawing.free_poses)):
-            if output.is_read:
-                recent = tracker.closed[-DRAWN_SLOTS:] + tracker.open
-                output.send(draw(head, [slot._replace(pose=to_odom @ slot.pose) for slot in recent]))
+        if self._slots.is_read or self._free_poses.is_read:
+            recent = tracker.ledger.closed[-DRAWN_SLOTS:] + tracker.ledger.open
+            recent = [slot._replace(pose=to_odom @ slot.pose) for slot in recent]
+            if self._slots.is_read:
+                self._slots.send(self._slot_markers(head, recent))
+            if self._free_poses.is_read:
+                self._free_poses.send(drawing.free_poses(head, list(filter(tracker.counts, recent))))
         if self._sections.is_read:
             self._sections.send(drawing.section_markers(head, tracker.sections, to_odom, self.config.section_width))
         if self._grid.is_read:

@@ -5,21 +5,21 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-THRESHOLDS = ("clearance", "space_length", "lane_reach", "reach", "bay_width")  # may change during a drive
+from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, CAR_WIDTH
+
+# These may change during a drive.
+THRESHOLDS = ("clearance", "space_length", "lane_reach", "reach", "bay_width", "count_unconfirmed")
+FURTHEST_REACH = 8.0
 
 
-class Layout(NamedTuple):
-    """The settings as the kernels need them. Lengths run along our path, distances out from our flank."""
+class Style(NamedTuple):
+    """A way to park. Lengths run along our path, and depths out from it."""
 
-    slant: float  # metres along the path that a section leans for each metre out
-    clearance: float  # the nearest that a space's border may be
-    reach: float  # the furthest
-    lane: float  # from here on a border may be another driving lane's
-    space_length: float
-    shortest_vehicle: float  # anything shorter is a fragment
-    longest_vehicle: float  # anything longer is a row
-    vehicle_pitch: float  # from one vehicle of a row to the next
-    vehicle_depth: float
+    length: float  # of a car
+    depth: float
+    longest: float  # of any vehicle
+    space: float  # the length of a space
+    end_on: bool
 
 
 class ParkingSettings(BaseModel):
@@ -30,12 +30,15 @@ class ParkingSettings(BaseModel):
     section_width: float = Field(0.2, ge=0.1, le=1, description="metres of path a section")
     clearance: float = Field(2.0, ge=1, le=6, description="metres of road that a free section has beside our flank")
     space_length: float = Field(6.0, ge=2, le=20, description="metres of free sections that make a parallel space")
-    lane_reach: float = Field(3.6, ge=1, le=8, description="wider road is a space only next to a parked vehicle")
-    reach: float = Field(4.5, ge=1, le=8, description="metres from our flank within which borders and vehicles count")
+    lane_reach: float = Field(8.0, ge=1, le=8, description="wider road is a space only next to a parked vehicle")
+    reach: float = Field(
+        7.5, ge=1, le=FURTHEST_REACH, description="metres from our flank within which a vehicle or a space must begin"
+    )
     bay_angle: float = Field(
-        0, ge=0, le=150, description="degrees from our heading into the bays; 0 is parallel parking"
+        0, ge=0, le=150, description="degrees from our heading into the bays; 0 finds parallel and perpendicular ones"
     )
     bay_width: float = Field(2.5, ge=1.5, le=5, description="a perpendicular or angled bay's width in metres")
+    count_unconfirmed: bool = Field(False, description="also count empty kerb with no sign that anyone parks there")
 
     @model_validator(mode="after")
     def _consistent(self) -> "ParkingSettings":
@@ -46,10 +49,14 @@ class ParkingSettings(BaseModel):
         return self
 
     @property
-    def layout(self) -> Layout:
-        if not self.bay_angle:
-            return Layout(0.0, self.clearance, self.reach, self.lane_reach, self.space_length, 1.8, 8.0, 5.2, 1.8)
-        sin, cos = math.sin(math.radians(self.bay_angle)), math.cos(math.radians(self.bay_angle))
-        depth, pitch = 4.5 * sin, self.bay_width / sin
-        clearance, reach, lane = self.clearance + depth - 1.8, self.reach + depth - 1.3, self.lane_reach + depth - 1.3
-        return Layout(cos / sin, clearance, reach, lane, pitch, 0.9 / sin, 3.2 / sin, pitch, depth)
+    def slant(self) -> float:
+        """The metres along our path that a section leans for each metre out."""
+        return 1 / math.tan(math.radians(self.bay_angle)) if self.bay_angle else 0.0
+
+    @property
+    def styles(self) -> tuple[Style, ...]:
+        """The first is assumed where no vehicle shows another."""
+        sin = math.sin(math.radians(self.bay_angle or 90))
+        side_on = Style(CAR_LENGTH, CAR_WIDTH, BUS_LENGTH, self.space_length, False)
+        end_on = Style(CAR_WIDTH / sin, CAR_LENGTH * sin, 1.5 * CAR_WIDTH / sin, self.bay_width / sin, True)
+        return (end_on,) if self.bay_angle else (side_on, end_on)

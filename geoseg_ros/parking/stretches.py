@@ -1,73 +1,133 @@
-"""Which runs of sections are free stretches."""
+"""Empty kerb between the vehicles, in straight pieces."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
-from geoseg_ros.parking.sections import State, metres_along
-from geoseg_ros.parking.settings import Layout
-from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, runs
+from geoseg_ros.parking.constants import (
+    CAR_LENGTH,
+    CAR_WIDTH,
+    CELL,
+    DOOR,
+    KERB_SLOPE,
+    LABEL_ERROR,
+    LANE_WIDTH,
+    NEIGHBOURHOOD,
+    SIZE_SPREAD,
+)
+from geoseg_ros.parking.sections import Span, State, points_out
+from geoseg_ros.parking.settings import ParkingSettings, Style
 
-BESIDE = 3.0  # metres within which a parked vehicle shows that a wide stretch is parking
-AT_KERB = 1 / 3  # the share of its depth by which a parked vehicle may stand short of its kerb, or over it
-SURE = 0.8  # the confidence of a vehicle that stood still; a passing one leaves a fainter trace
-UNEVEN = 0.45  # metres that a space's border may stray from the kerb line
-LONGEST_STRETCH = 60.0  # metres; a longer free stretch is cut at a whole number of spaces
-VAGUE = 0.5  # metres that are taken off an end which was seen from one side only
-DOUBT = 0.6  # the confidence under which half a space's length is not called free
-
-
-def find_stretches(sections: Array, first: int, vehicles: list[Span], layout: Layout, width: float) -> Iterator[Span]:
-    """The free stretches from section `first` on. `vehicles` may stand before that."""
-    space, free = layout.space_length, _free(sections, first, layout, width)
-    piece, beside = space * (LONGEST_STRETCH // space), round(BESIDE / width)
-    for start, stop in runs(free):
-        kerb = sections["border"][start:stop].mean()
-        near = (span for span in vehicles if span.stop > start - beside and span.start < stop + beside)
-        if kerb > layout.lane and not any(_is_parked_at(kerb, vehicle, layout) for vehicle in near):
-            continue  # a driving lane
-        metres = metres_along(sections[start:stop], layout.clearance, width)
-        while metres[-1] - metres[0] > piece + 2 * space:
-            cut = int(np.searchsorted(metres, metres[0] + piece + 1e-6))
-            yield Span.of(sections, start, start + cut, start + cut, metres[cut] - metres[0], True)
-            start, metres = start + cut, metres[cut:]
-        vague = VAGUE * np.count_nonzero(~sections["passed"][[start, stop - 1]])
-        if (length := round(metres[-1] - metres[0] + SWELLING - vague, 3)) >= space:
-            yield Span.of(sections, start, stop, stop, length, True)
+UNKNOWN, FREE, NOT_FREE, PARKED_CAR = map(int, State)
 
 
-def _is_parked_at(kerb: float, vehicle: Span, layout: Layout) -> bool:
-    return vehicle.confidence > SURE and abs((kerb - vehicle.border) / layout.vehicle_depth - 1) < AT_KERB
-
-
-def _free(sections: Array, first: int, layout: Layout, width: float) -> Array:
-    """The free sections that their neighbours do not put in doubt."""
-    # A slanted section can start in a side street and end at the kerb beside it.
-    lean = round(2 * abs(layout.slant) * layout.reach / width) | 1
-    free = (sections["state"] == State.FREE) & (-lowest_around(-sections["border"], lean) <= layout.reach + 1e-6)
-    free[:first] = False
-    half_space = round(layout.space_length / width / 2) | 1
-    for start, stop in runs(free):
-        if stop - start >= half_space:
-            free[start:stop] = _even_and_sure(sections[start:stop], half_space)
-    return free
+def find_stretches(
+    sections: Array, beliefs: Array, first: int, vehicles: list[Span], settings: ParkingSettings
+) -> Iterator[Span]:
+    """Set the sections' states from `first` on, and measure the free runs. `vehicles` may stand before that."""
+    styles = settings.styles
+    style_at = np.zeros(len(sections), np.int64)  # that of the nearest vehicle
+    sections["state"][first:] = UNKNOWN
+    sections["border"][first:] = sections["kerb"][first:]
+    around, earlier_stop = round(NEIGHBOURHOOD / settings.section_width), -np.inf
+    for vehicle in vehicles:
+        own = slice(max(0, vehicle.start), max(0, vehicle.stop))
+        sections["state"][own] = PARKED_CAR
+        sections["border"][own] = vehicle.near[0]
+        since = int(max(0, vehicle.start - around, (earlier_stop + vehicle.start) / 2))
+        style_at[since : max(0, vehicle.stop + around)] = vehicle.style.end_on != styles[0].end_on
+        earlier_stop = vehicle.stop
+    depths = np.array([style.depth for style in styles])[style_at]
+    for start, stop in _free_runs(sections, beliefs, first, depths, settings.clearance, settings.reach, settings.slant):
+        style = styles[style_at[(start + stop) // 2]]
+        fringe = round(SIZE_SPREAD * style.depth / settings.section_width)  # that a vehicle hides beside itself
+        start = min([start, *(vehicle.stop for vehicle in vehicles if max(first, start - fringe) <= vehicle.stop)])
+        stop = max([stop, *(vehicle.start for vehicle in vehicles if vehicle.start <= stop + fringe)])
+        if 2 * (stop - start) * settings.section_width > style.space:
+            yield from _pieces(sections, start, stop, style)
 
 
 @kernel
-def _even_and_sure(run: Array, half_space: int) -> Array:
-    """Whether each border is near the median of two spaces' length, and the mean confidence around it is high.
+def _free_runs(
+    sections: Array, beliefs: Array, first: int, depths: Array, clearance: float, reach: float, slant: float
+) -> list[tuple[int, int]]:
+    """A free section has mostly clear road in the strip inside an even kerb, and no obstacle in or before it."""
+    runs = [(0, 0)]
+    around = max(1, round(CAR_WIDTH / 2 / sections[0].width))
+    for i in range(first, len(sections)):
+        section, near = sections[i], sections[i].kerb - depths[i]
+        if section.state == PARKED_CAR:
+            continue
+        strip = range(max(0, round(near / CELL)), round((section.kerb - DOOR) / CELL))
+        clear = road = blocked = 0.0
+        for k in range(max(0, strip.start - round(CAR_WIDTH / CELL)), strip.stop):
+            blocked = max(blocked, beliefs[i, k].obstacle)
+        for k in strip:
+            clear += beliefs[i, k].clear
+            road += beliefs[i, k].road
+            blocked = max(blocked, beliefs[i, k].vehicle - LABEL_ERROR)
+        section.room = clear / max(1, len(strip))
+        back, ahead = sections[max(0, i - around)].kerb, sections[min(i + around, len(sections) - 1)].kerb
+        corner = min(abs(section.kerb - back), abs(section.kerb - ahead)) > KERB_SLOPE * depths[i] / 2 + CELL
+        lean = round(abs(slant) * section.kerb / sections[0].width)  # a slanted bay's mouth may lie before a driveway
+        for beside in beliefs[
+            max(0, i - lean) : i + lean, min(strip.stop + 2 * round(DOOR / CELL), beliefs.shape[1] - 1)
+        ]:
+            corner |= beside.road > 1 / 2
+        if blocked > 0 or corner or not clearance - CAR_WIDTH <= near <= reach or section.kerb_seen < -1 / 2:
+            section.state = NOT_FREE
+        elif section.room > 2 / 5 and road > 0 and not section.barred:
+            section.state = FREE
+            goes_on = runs[-1][1] == i > 0 and abs(section.kerb - sections[i - 1].kerb) < KERB_SLOPE * depths[i]
+            runs.append((runs.pop()[0] if goes_on else i, i + 1))
+    return runs[1:]
 
-    A border that is nearer than the kerb line is an obstacle, and one that runs away is a corner.
+
+def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Span]:
+    """A run is cut, at whole spaces, where it bends or grows long."""
+    run = sections[start:stop]
+    nears = run["kerb"] - style.depth
+    metres = np.cumsum(np.maximum(0, run["width"] + run["flare"] * (nears + style.depth / 2)))
+    whole = metres[-1] + CELL - DOOR * np.count_nonzero(~run["passed"][[0, -1]])  # an end seen from one side is vague
+    spaces = int(whole / style.space + 1e-6) if run["kerb_seen"].sum() > LABEL_ERROR * len(run) else 0
+    points = points_out(run, nears.mean()) @ [1, 1j] if spaces else np.empty(0)
+    first = done = 0
+    while done < spaces:
+        for capacity in range(min(spaces - done, max(1, int(NEIGHBOURHOOD / style.space))), 0, -1):
+            is_last = done + capacity == spaces
+            last = len(run) if is_last else int(np.searchsorted(metres, (done + capacity) * style.space))
+            turned = (points[first:last] - points[first]) * np.exp(-1j * np.angle(points[last - 1] - points[first]))
+            if np.abs(turned.imag).max() < DOOR:
+                break
+        length = float(whole - done * style.space if is_last else capacity * style.space)
+        quarter = (last - first) // 4
+        near = float(nears[first + quarter]), float(nears[last - 1 - quarter])
+        runs_back, steps_back = kerb_beyond(sections, start + first, -1, style.length, style.depth)
+        runs_on, steps_on = kerb_beyond(sections, start + last - 1, 1, style.length, style.depth)
+        confidence = float(run["room"][first:last].mean())
+        yield Span(
+            start + first, start + last, style, length, near, confidence, capacity,
+            (runs_back, runs_on), (steps_back, steps_on),
+        )  # fmt: skip
+        first, done = last, done + capacity
+
+
+@kernel
+def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth: float) -> tuple[int, bool]:
+    """For how many sections, up to two cars' `length`, the kerb goes on from `end`, and whether a recess ends there.
+
+    At the end of a recess it comes in quickly, by a parked car's `depth` and by less than a lane's width.
     """
-    around = 2 * half_space
-    mirrored = (np.arange(len(run) + 2 * around) - around) % (2 * len(run))
-    mirrored = np.minimum(mirrored, 2 * len(run) - 1 - mirrored)
-    borders, confidence, verdicts = run["border"][mirrored], run["confidence"][mirrored], np.empty(len(run), np.bool_)
-    for i in range(len(run)):
-        own, nearer, further = borders[i + around], 0, 0
-        for other in borders[i : i + 2 * around + 1]:
-            nearer, further = nearer + (other <= own - UNEVEN), further + (other >= own + UNEVEN)
-        sure = confidence[i + around - half_space // 2 :][:half_space].mean() > DOUBT
-        verdicts[i] = sure and max(nearer, further) <= around
-    return verdicts
+    unbroken, inside = 0, 0.0
+    back = min(max(end - direction * round(CAR_LENGTH / sections[0].width), 0), len(sections) - 1)
+    slope = max(0.0, sections[back].kerb - sections[end].kerb) / CAR_LENGTH  # as when we change lanes
+    for step in range(1, round(2 * CAR_LENGTH / sections[0].width)):
+        if not 0 <= end + direction * step < len(sections):
+            break
+        section, way = sections[end + direction * step], step * sections[0].width
+        comes_in = sections[end].kerb - section.kerb
+        unbroken += unbroken == step - 1 and abs(comes_in) <= depth / 2 and way <= 2 * length
+        if section.kerb_seen > 1 / 2 and comes_in > depth - DOOR + (slope + KERB_SLOPE / 3) * way:
+            inside += section.width if comes_in < depth + LANE_WIDTH - CAR_WIDTH else -section.width
+    return unbroken, inside > 2 * DOOR

@@ -1,97 +1,140 @@
-"""Which runs of sections are parked vehicles."""
+"""The decoder: the row of standing vehicles that best explains the sections, by a semi-Markov Viterbi pass.
+
+A vehicle is a box, side-on or end-on. It gains the surface that stood in it and loses what was seen through.
+It pays for being there, for an unusual length, and for standing away from the kerb. Hidden ground can be either.
+"""
 
 import math
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from geoseg_ros.arrays import Array
-from geoseg_ros.parking.sections import State, metres_along
-from geoseg_ros.parking.settings import Layout
-from geoseg_ros.parking.spans import SWELLING, Span, lowest_around, median_border, runs
+from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.parking.constants import (
+    CAR_WIDTH,
+    CELL,
+    CONTRADICTION,
+    DOOR,
+    LANE_WIDTH,
+    SIZE_SPREAD,
+    STYLE_COST,
+    SURFACE,
+    VEHICLE_COST,
+)
+from geoseg_ros.parking.sections import Span
+from geoseg_ros.parking.settings import Style
+from geoseg_ros.parking.traffic import has_crept
 
-FLANK = 0.65  # metres by which a vehicle's near side may seem to bulge and dip
-UNDERNEATH = 1.0  # metres that the camera may see in under a high one
-END_FACE = 1.0  # metres of vehicle in one section that show its front or back, and not only its side
-END_AREA = 0.8  # square metres of it that do
-SMALL_CAR = 0.65  # of the pitch of a row
-OPEN_ROAD = 4.0  # metres at each end of a vehicle that show whether it stands at a kerb
-
-
-def find_vehicles(sections: Array, first: int, layout: Layout, width: float) -> Iterator[Span]:
-    """The parked vehicles from section `first` on."""
-    flanks = _flanks(sections, layout, width)
-    hidden = ~flanks & ((sections["state"] == State.UNKNOWN) | (sections["state"] == State.PARKED_CAR))
-    flanks[:first] = hidden[:first] = False
-    for start, stop in _joined(runs(flanks), sections, layout, width):
-        own = sections[start:stop]
-        flank = median_border(own)
-        length = metres_along(own, flank + 0.5, width)[-1] - SWELLING
-        too_small = length < layout.shortest_vehicle and own["thickness"].sum() * width < END_AREA
-        only_a_shadow = np.count_nonzero(own["touched"]) < 2
-        if too_small or only_a_shadow or _is_traffic(sections, start, stop, flank, layout, width):
-            continue
-        while length < SMALL_CAR * layout.vehicle_pitch:  # seen from one end, it goes on into the ground it hides
-            if hidden[stop : stop + 1].any():
-                stop += 1
-            elif start and hidden[start - 1]:
-                start -= 1
-            else:
-                break
-            hidden[start:stop], length = False, length + width
-        count = 1 if length <= layout.longest_vehicle else max(2, math.floor(length / layout.vehicle_pitch + 0.6))
-        cuts = [start + (stop - start) * k // count for k in range(count + 1)]
-        yield from (Span.of(sections, a, b, stop, length / count, False) for a, b in zip(cuts, cuts[1:]))
+SUMS = np.dtype([(name, "f8") for name in ("gain", "length", "tall")])
+BOX = np.dtype(
+    [(name, "i8") for name in ("start", "stop", "style")]
+    + [(name, "f8") for name in ("length", "near", "gain", "total")]
+)
 
 
-def _flanks(sections: Array, layout: Layout, width: float) -> Array:
-    """The sections that meet a vehicle itself.
+def find_vehicles(
+    sections: Array, beliefs: Array, first: int, styles: tuple[Style, ...], usual: int, reach: float
+) -> list[Span]:
+    """From section `first` on, where `usual` is the style so far.
 
-    Ground that vehicles hid in every view also looks like one, but lies further out than they do:
-    in a notch behind a gap, or in a wedge past an end. A flank is the nearest thing around, or is straight.
+    Those just out of `reach` are decoded too, or their sides would pass for the ends of others.
     """
-    parked = sections["state"] == State.PARKED_CAR
-    borders = np.where(parked, sections["border"], 100.0)
-    around, straight = round(1.2 * layout.vehicle_pitch / width) | 1, round(1.2 * layout.shortest_vehicle / width) | 1
-    nearest = borders - lowest_around(borders, around) < FLANK * layout.vehicle_depth / 1.8
-    spread = -lowest_around(-borders, straight) - lowest_around(borders, straight)
-    return parked & (nearest | (lowest_around(spread, straight) < 0.7 * FLANK))
+    nears = np.arange(0, round(min(reach + LANE_WIDTH, beliefs.shape[1] * CELL - CAR_WIDTH) / CELL), 2)
+    boxes = _decode(sections[first:], beliefs[first:], np.array(styles), usual, nears)
+    return [
+        Span(first + start, first + stop, styles[style], length, (near, near), 1 / (1 + math.exp(-gain / VEHICLE_COST)))
+        for start, stop, style, length, near, gain, _ in boxes.tolist()
+        if near <= reach and not has_crept(sections, beliefs, first + start, first + stop, near, styles[style].depth)
+    ]
 
 
-def _joined(parts: list[list[int]], sections: Array, layout: Layout, width: float) -> list[list[int]]:
-    joined = parts[:1]
-    for start, stop in parts[1:]:
-        first, last = joined[-1]
-        if (stop - first) * width <= layout.longest_vehicle and _are_one(
-            sections[first:last], sections[last:start], sections[start:stop], layout, width
-        ):
-            joined[-1] = [first, stop]
-        else:
-            joined.append([start, stop])
-    return joined
+@kernel
+def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: Array) -> Array:
+    sums = _running_sums(sections, beliefs, styles[:, 1], nears)
+    gap = max(1, round(DOOR / sections[0].width))
+    best = np.zeros((len(sections) + 1, len(styles)), BOX)  # the last box of the best row up to each section
+    for style in range(len(styles)):
+        best[0, style].total = -STYLE_COST * (style != usual)
+    for stop in range(1, len(sections) + 1):
+        for style in range(len(styles)):
+            car, depth, longest = styles[style, 0], styles[style, 1], styles[style, 2]
+            best[stop, style] = best[stop - 1, style]
+            box, lately = best[stop, style], max(0, stop - round(car / sections[0].width))
+            for n in range(len(nears)):
+                end = sums[style, stop, n]
+                if end.gain - min(sums[style, lately, n].gain, sums[style, (lately + 2 * stop) // 3, n].gain) < CELL:
+                    continue
+                for start in range(stop - 1, -1, -1):
+                    begin = sums[style, start, n]
+                    if end.length - begin.length > longest:
+                        break
+                    gain = end.gain - begin.gain - _length_cost(begin, end, car)
+                    if sections[(start + stop) // 2].kerb - nears[n] * CELL - depth > 2 * DOOR:
+                        gain -= VEHICLE_COST
+                    total = best[max(0, start - gap), style].total + gain
+                    if total > box.total:
+                        box.start, box.stop, box.style = start, stop, style
+                        box.length, box.near = end.length - begin.length, nears[n] * CELL
+                        box.gain, box.total = gain, total
+        for style in range(len(styles)):
+            other = best[stop, len(styles) - 1 - style]
+            if other.total - STYLE_COST > best[stop, style].total:
+                best[stop, style] = other
+                best[stop, style].total -= STYLE_COST
+    return _trace_back(best, beliefs, gap)
 
 
-def _are_one(before: Array, gap: Array, after: Array, layout: Layout, width: float) -> bool:
-    """Whether two runs are parts of the same vehicle."""
-    ahead, whole = (len(before) + len(gap)) * width, (len(before) + len(gap) + len(after)) * width
-    small_car = SMALL_CAR * layout.vehicle_pitch
-    if min(len(before), len(after)) * width >= 0.8 * small_car and whole > 2.1 * small_car:
-        return False
-    no_road_between = gap["road"].max() < min(before["border"][-1], after["border"][0]) + UNDERNEATH
-    ends_seen = max(before["thickness"][-1], after["thickness"][:3].max()) > END_FACE
-    if no_road_between and (not ends_seen or (gap["state"] == State.PARKED_CAR).all()):
-        return True
-    close = len(gap) * width < 1 or no_road_between or np.isin(gap["state"], (State.UNKNOWN, State.PARKED_CAR)).all()
-    return bool(close and (ahead < small_car or whole <= 1.1 * layout.vehicle_pitch))  # no room for two
+@kernel
+def _trace_back(best: Array, beliefs: Array, gap: int) -> Array:
+    row = np.empty(len(best), BOX)
+    first, box = len(row), best[-1, np.argmax(best[-1]["total"])]
+    while box.stop:
+        first -= 1
+        row[first] = box
+        row[first].near = _near_side(beliefs[box.start : box.stop], box.near)
+        box = best[max(0, box.start - gap), box.style]
+    return row[first:]
 
 
-def _is_traffic(sections: Array, start: int, stop: int, flank: float, layout: Layout, width: float) -> bool:
-    """Whether the road goes on well behind a vehicle, before and after it: then it is in a lane, not at a kerb.
+@kernel
+def _running_sums(sections: Array, beliefs: Array, depths: Array, nears: Array) -> Array:
+    """What a box of each depth, at each distance out, would hold from the first section up to each."""
+    sums = np.zeros((len(depths), len(sections) + 1, len(nears)), SUMS)
+    stood, seen_through, tall = np.zeros((3, beliefs.shape[1] + 1))  # running sums outwards
+    for i, section in enumerate(sections):
+        for k in range(beliefs.shape[1]):
+            vehicle = 0.0 if section.paced else CELL * beliefs[i, k].vehicle
+            stood[k + 1] = stood[k] + max(vehicle, 0.0)
+            seen_through[k + 1] = seen_through[k] + max(-vehicle, 0.0)
+            tall[k + 1] = tall[k] + max(vehicle, 0.0) * beliefs[i, k].tall
+        for style, depth in enumerate(depths):
+            core = round(depth * (1 - 2 * SIZE_SPREAD) / CELL)  # what even a small car covers
+            for n, near in enumerate(nears):
+                front, far = max(0, near - round(DOOR / CELL)), min(near + core, beliefs.shape[1])  # it may stand askew
+                off_street = section.kerb_seen > 0 and front * CELL > section.kerb
+                surface = 0.0 if off_street else stood[far] - stood[front]
+                hole = (seen_through[far] - seen_through[near if surface > CELL else front]) / (core * CELL)
+                width = max(0.0, section.width + section.flare * (near + core / 2) * CELL)
+                before, after = sums[style, i, n], sums[style, i + 1, n]
+                # Most of a thick surface is one surface that the views placed differently.
+                after.gain = before.gain + width * ((surface + 2 * min(surface, SURFACE)) / 3 - CONTRADICTION * hole**2)
+                after.length = before.length + width
+                after.tall = before.tall + width * (tall[far] - tall[front]) / (surface + CELL)
+    return sums
 
-    A fast vehicle is outvoted by the views through it. One near our own speed is not, and shows only in this.
-    """
-    count, behind = round(OPEN_ROAD / width), flank + layout.vehicle_depth + 0.8
-    ends = sections[max(0, start - count) : start], sections[stop : stop + count]
-    return all(
-        np.count_nonzero((end["border"] > behind) & (end["state"] != State.PARKED_CAR)) > 0.6 * count for end in ends
-    )
+
+@kernel
+def _length_cost(begin: Any, end: Any, car: float) -> float:
+    """Cars are much alike. Vans, lorries and buses are of any greater length, and tall."""
+    length = end.length - begin.length
+    tall = min(max((end.tall - begin.tall) / (length + CELL), -1.0), 1.0)
+    deviations = min(max((length / car - 1) / SIZE_SPREAD, -3.0), 4.5 - 2.5 * tall)
+    return VEHICLE_COST * (1 + deviations**2 / 6)
+
+
+@kernel
+def _near_side(beliefs: Array, near: float) -> float:
+    """Where the vehicle's surface begins, which may be a little off its box: a quarter of it lies nearer."""
+    first = max(0, round((near - 2 * DOOR) / CELL))
+    surface = np.maximum(beliefs[:, first : round((near + CAR_WIDTH) / CELL)]["vehicle"], 0).sum(axis=0).cumsum()
+    return max(0, first + int(np.searchsorted(surface, surface[-1] / 4)) - 1) * CELL

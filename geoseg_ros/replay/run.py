@@ -40,7 +40,7 @@ class Trip(NamedTuple):
 
     def score(self, truth: Truth) -> dict[str, Score]:
         tracker = self.tracker
-        return score(tracker.slots, truth, self.journal.track, tracker.side, tracker.settings.layout.space_length)
+        return score(tracker.slots, truth, self.journal.track, tracker.side, tracker.settings.styles[0].space)
 
 
 class Replay:

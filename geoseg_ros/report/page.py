@@ -33,6 +33,7 @@ def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated
         for place in score.missed
     ]
     verdicts = [(slot, "missed") for slot in missed] + [(s, "false" * (s.id in false)) for s in tracker.slots]
+    verdicts += [(slot, "") for slot in tracker.unconfirmed if not tracker.counts(slot)]
     cards = [
         {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())}
         for slot, verdict in sorted(verdicts, key=lambda card: not card[1])

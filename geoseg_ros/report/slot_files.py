@@ -47,8 +47,9 @@ def write_slots(replay: Replay, trip: Trip, scores: dict[str, Score], folder: Pa
         "complete": replay.complete,
         "free_count": tracker.free_count,
         "parked_count": tracker.parked_count,
-        "free": [slot.entry() for slot in tracker.slots if slot.free],
+        "free": [slot.entry() for slot in tracker.slots if slot.kind == "free"],
         "parked": [slot.entry() for slot in tracker.slots if not slot.free],
+        "unconfirmed": [slot.entry() for slot in tracker.unconfirmed],
         "faults": [fault.entry() for fault in faults],
         "config": replay.config.model_dump(),
     } | ({"scores": {kind: score.summary() for kind, score in scores.items()}} if scores else {})

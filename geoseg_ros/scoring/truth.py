@@ -94,7 +94,7 @@ def score(slots: list[Slot], truth: Truth, track: Array, side: Side, space_lengt
         ("parked", truth.parked, truth.maybe_parked, truth.parked_count),
         ("free", truth.free, truth.maybe_free, truth.free_count),
     ):
-        own = [slot for slot in slots if slot.kind == kind]
+        own = [slot for slot in slots if slot.free == (kind == "free")]
         true = [place for place in places or [] if place.side in (None, side)]
         maybe = maybe + [place for place in places or [] if place.side not in (None, side)]
         if kind == "free":

@@ -38,7 +38,7 @@ def track_drive(drive: Drive, config: Config, segmenter: Segmenter | None = None
 def score_drive(drive: Drive, tracker: ParkingTracker) -> dict[str, Score]:
     """Kilometres are those of the street: reversing adds none."""
     truth, side = Truth(**drive.truth()), drive.conditions.side
-    scores = score(tracker.slots, truth, np.array(drive.odometry[:, :2]), side, tracker.settings.layout.space_length)
+    scores = score(tracker.slots, truth, np.array(drive.odometry[:, :2]), side, tracker.settings.styles[0].space)
     for each in scores.values():
         each.kilometres = drive.street.length / 1000
     return scores

@@ -30,4 +30,4 @@ class Capture(NamedTuple):
         """What the parking stage reads of a labelled capture."""
         assert self.labels is not None
         depth = None if self.depth is None else nearest(self.depth, self.labels.shape)
-        return View.of(self.labels, depth, self.camera)
+        return View.of(self.labels, depth, self.camera, self.trust)

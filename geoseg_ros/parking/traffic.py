@@ -1,0 +1,66 @@
+"""Traffic. A fast vehicle is outvoted by the views through it, but one near our own speed can hide a place in all."""
+
+import numpy as np
+
+from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.classes import VEHICLE
+from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, CAR_WIDTH, CELL, DOOR, LABEL_ERROR, RANGE_ERROR
+
+
+@kernel
+def follow_trails(sections: Array, beliefs: Array) -> None:
+    """A standing vehicle ends sharply. What runs out in a long trail was moving, and becomes trail itself."""
+    count, cells = beliefs.shape
+    moved, longest = np.zeros((2, cells))  # the metres of trail so far, and the most in this run, at each distance out
+    thick = round(CAR_WIDTH / 3 / CELL)
+    starts = np.zeros(cells, np.int64)
+    for i in range(count + 1):
+        for k in range(1, cells - 1):
+            vehicle = trail = 0.0
+            if i < count:
+                vehicle = max(beliefs[i, k - 1].vehicle, beliefs[i, k].vehicle, beliefs[i, k + 1].vehicle)
+                trail = max(beliefs[i, k - 1].trail, beliefs[i, k].trail, beliefs[i, k + 1].trail)
+            if vehicle > 0:
+                moved[k] = 0.0
+            elif trail > LABEL_ERROR:
+                blurred = beliefs[i, max(0, k - thick) : k + 2 * thick]["vehicle"].max() > 0
+                moved[k] = 0.0 if blurred else moved[k] + sections[i].width  # a standing flank's blur is no trail
+                longest[k] = max(longest[k], moved[k])
+            else:
+                if longest[k] > CAR_LENGTH * 2 / 3:
+                    for j in range(starts[k], i):
+                        for belief in beliefs[j, max(0, k - thick) : k + thick]:
+                            if belief.vehicle > 0:
+                                belief.trail, belief.vehicle = belief.vehicle, 0.0
+                starts[k], longest[k], moved[k] = i + 1, 0.0, 0.0
+
+
+@kernel
+def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: float, depth: float) -> bool:
+    """Whether a vehicle's ends moved by more than the depth's error, or by three times that if it is at the kerb."""
+    around = round(CAR_LENGTH / 4 / sections[0].width)
+    body = beliefs[max(0, start - around) : stop + around, round(near / CELL) + 2 : round((near + CAR_WIDTH) / CELL)]
+    moved = body["trail"].sum() * sections[0].width * CELL / CAR_WIDTH
+    at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
+    return bool(moved > (1 + 2 * at_kerb) * (CELL + RANGE_ERROR * (near + CAR_LENGTH)))
+
+
+class PaceDetector:
+    """Parked vehicles' outline sweeps through the picture. This finds one that stands still in it."""
+
+    def __init__(self) -> None:
+        self._outline = np.empty(0, bool)
+        self._metres = 0.0
+
+    def paced_for(self, labels: Array, travelled: float) -> float:
+        """The metres for which a vehicle has kept pace with us, or 0."""
+        outline = labels[::4, ::4] == VEHICLE
+        area = np.count_nonzero(outline)
+        same = (
+            outline.shape == self._outline.shape and np.count_nonzero(outline ^ self._outline) < LABEL_ERROR**2 * area
+        )
+        if same and area > 0.1 * outline.size:
+            self._metres += travelled
+        else:
+            self._outline, self._metres = outline, 0.0
+        return self._metres if self._metres > BUS_LENGTH else 0.0
