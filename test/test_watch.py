@@ -16,6 +16,9 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.watch import Watch
+from geoseg_ros.timing import SECOND
 from geoseg_ros.watch.faults import Kind
 from geoseg_ros.watch.mount import difference
 from geoseg_ros.watch.tracks import Sight
@@ -203,6 +206,16 @@ def test_the_pipeline_corrects_a_wrong_mount_and_keeps_its_spaces(town, frames, 
     assert pipeline.free_count == sound.free_count > 0
     assert [fault.kind for fault in pipeline.faults] == [Kind.MOUNT]
     assert caplog.text.count("the mount is off") == 1
+
+
+@pytest.mark.parametrize(("from_motion", "named"), [(True, []), (False, [Kind.SCALE])])
+def test_depth_from_motion_is_no_witness(town, frames, from_motion, named):
+    watch = Watch(Config())
+    for time, image, labels, depth, pose in frames[:45]:
+        watch(
+            Capture(round(time * SECOND), town.camera, image, depth * 0.8, labels, pose=pose, from_motion=from_motion)
+        )
+    assert kinds(watch.watchman) == named
 
 
 def test_a_given_time_offset_moves_the_slots_back(town, frames):

@@ -26,7 +26,7 @@ KINDS = {
 }
 
 OUR_OUTPUT = re.compile(
-    r"/(segmentation/(labels|grey|depth|camera_info|confidence|overlay|points)|rectified/\w+"
+    r"/(segmentation/(labels|grey|depth|camera_info|confidence|overlay|points)|rectified/\w+|stereo_fusion/\w+"
     r"|parking/(\w+_count|slots|sections|summary|free_poses|grid|mount_correction))(/\w+)?$"
 )
 TRANSPORT = re.compile(r"/compressed(Depth)?$")

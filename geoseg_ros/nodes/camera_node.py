@@ -29,6 +29,7 @@ QUEUE = 5  # frames; when a node falls behind, the oldest are dropped
 CORRECTION = "parking/mount_correction"
 MOTION_QOS = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 TF_SECONDS = 10.0  # for which /tf is read at least
+FUSING = "stereo_fusion/running"
 _OVERRIDABLE = QoSOverridingOptions.with_default_policies()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
-from std_msgs.msg import Float64MultiArray, UInt32
+from std_msgs.msg import Bool, Float64MultiArray, UInt32
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
@@ -15,7 +15,7 @@ from geoseg_ros.messages import Message, fields, stamp_of
 from geoseg_ros.messages.depth import depth_of
 from geoseg_ros.messages.images import to_bgr, to_labels
 from geoseg_ros.nodes import drawing
-from geoseg_ros.nodes.camera_node import CORRECTION
+from geoseg_ros.nodes.camera_node import CORRECTION, FUSING
 from geoseg_ros.nodes.posed_node import PosedNode
 from geoseg_ros.nodes.runtime import every, latched
 from geoseg_ros.parking.settings import THRESHOLDS
@@ -41,6 +41,7 @@ class ParkingNode(PosedNode):
         watchman.warm_up()
         self._watch = Watch(self.config)
         self._greys = Pairer(0.0)  # joins each pair of labels and depth with its picture
+        self._from_motion = False
         self._count = Count(self.config)
         self._log = SlotLog(Path(self.config.slot_log).expanduser()) if self.config.slot_log else None
         self._stamp = 0  # of the newest frame, as is the pose
@@ -62,6 +63,7 @@ class ParkingNode(PosedNode):
         every(self, DRAWING_PERIOD, self._draw)
         self.listen("segmentation/labels", "segmentation/camera_info", {"segmentation/depth": Image})
         self._grey_topic = self.subscribe(Image, "segmentation/grey", self._on_grey).topic_name
+        self.subscribe(Bool, FUSING, self._on_fusing, latched())
         self.listen_to_odometry()
 
     def on_pair(self, pair: Pair) -> None:
@@ -73,10 +75,8 @@ class ParkingNode(PosedNode):
         labels = to_labels(labelled.picture)
         depth = depth_of(labelled.depth, labels.shape)
         image = None if grey is None else scaled(to_bgr(grey), labels.shape)
-        capture = self._watch(
-            Capture(pair.stamp, self.calibration.camera(labels.shape), image, depth, labels, pose=pose)
-        )
-        self._count(capture)
+        capture = Capture(pair.stamp, self.calibration.camera(labels.shape), image, depth, labels, pose=pose)
+        self._count(self._watch(capture._replace(from_motion=self._from_motion)))
         self._report_watch()
         self._stamp = pair.stamp
         self._pose = pose
@@ -106,6 +106,9 @@ class ParkingNode(PosedNode):
     @property
     def _counts(self) -> str:
         return f"{self._count.tracker.free_count} free, {self._count.tracker.parked_count} parked"
+
+    def _on_fusing(self, message: Message) -> None:
+        self._from_motion = message.data
 
     def _on_grey(self, message: Message) -> None:
         self._greys.add_depth(stamp_of(message), message)

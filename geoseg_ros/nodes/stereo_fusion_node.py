@@ -1,12 +1,15 @@
 """One moving camera's rectified images and odometry in, disparity out."""
 
 import numpy as np
+from std_msgs.msg import Bool
 from stereo_msgs.msg import DisparityImage
 
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
 from geoseg_ros.messages.images import to_bgr
+from geoseg_ros.nodes.camera_node import FUSING
 from geoseg_ros.nodes.posed_node import PosedNode
+from geoseg_ros.nodes.runtime import latched
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.steps.fuse import Fuse
 from geoseg_ros.steps.watch import remounted
@@ -21,6 +24,7 @@ class StereoFusionNode(PosedNode):
         warm_up()
         self._fuse = Fuse()
         self._disparity = self.output(DisparityImage, "camera/disparity")
+        self.output(Bool, FUSING, latched()).send({"data": True})
         self.listen("camera/image_rect", "camera/camera_info", {})
         self.listen_to_odometry()
         self.listen_to_watch()

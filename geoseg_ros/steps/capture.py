@@ -21,6 +21,7 @@ class Capture(NamedTuple):
     lens: Lens | None = None  # of an image that is still raw
     depth_lens: Lens | None = None  # of that image's depth, if it is not `lens`
     pose: Pose = Pose()  # of `base_link`, once the odometry gate has given it
+    from_motion: bool = False  # the depth comes from stereo fusion, not from a sensor
     given: Camera | None = None  # with the mount as it was given, where `camera` has a corrected one
     trust: float = 1.0  # what the watch makes of the picture: at 0 it is no evidence
     leapt: bool = False  # the time offset has just been corrected, so the pose does not follow on from the last

@@ -29,7 +29,8 @@ class Watch:
         mount = capture.given or camera
         given = replace(camera, position=mount.position, orientation=mount.orientation) if capture.given else camera
         offset = self.watchman.time_offset
-        sight = Sight(capture.stamp / SECOND, capture.image, labels, depth)
+        measured = None if capture.from_motion else depth  # what rests on the mount and the odometry cannot check them
+        sight = Sight(capture.stamp / SECOND, capture.image, labels, measured)
         camera, pose, trust, mask = self.watchman(sight, given, capture.pose)
         if mask is not None:
             labels = np.where(mask, np.uint8(UNLABELLED), labels)
