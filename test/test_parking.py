@@ -155,8 +155,9 @@ def test_traffic_beside_us_is_not_parked(traffic):
     assert tracker.parked_count == 2
 
 
-@with_and_without_depth
-@pytest.mark.parametrize("case", ["creeping", "half our speed"])
+@pytest.mark.parametrize(
+    ("case", "depth_source"), [("creeping", "auto"), ("half our speed", "auto"), ("half our speed", "none")]
+)
 def test_traffic_that_may_pass_for_parked_makes_no_space(case, depth_source):
     """It takes depth, and an eighth of our speed, to see a vehicle move."""
     lane = street().lane(70, 3.3, case) if case == "creeping" else street().next_lane(45, 0.5).no_parking(12)

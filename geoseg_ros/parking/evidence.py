@@ -17,7 +17,8 @@ BELIEF = np.dtype(  # each is 0 for ground that was not seen
         ("road", "f4"),  # from 1 for road to -1 for its border: pavement or an obstacle
         ("vehicle", "f4"),  # from 1 for a standing vehicle's surface to -1 for a place that was seen through
         ("tall", "f4"),  # from 1 for a vehicle that is higher than a car to -1 for one that is not
-        ("trail", "f4"),  # 1 where a vehicle stood in some views and was gone in others
+        ("trail", "f4"),  # 1 where a vehicle stood in some views and was gone in others; half that without depth
+        ("shift", "f4"),  # the same for its very surface, which only depth shows
         ("obstacle", "f4"),
         ("clear", "f4"),  # from 1 for a place that was always seen through to -1 for anything that stands
     ]
@@ -73,12 +74,13 @@ def _believe(tallies: Array, centre_i: int, centre_j: int, starts: Array, steps:
             if cell.vehicle + obstacle == 0:  # as most cells are
                 belief.clear = _balance(cell.clear, 0.0)
                 belief.vehicle = _balance(0.0, cell.clear + odds * cell.no_vehicle)
-                belief.tall = belief.trail = belief.obstacle = 0
+                belief.tall = belief.trail = belief.shift = belief.obstacle = 0
                 continue
             belief.vehicle = _balance(cell.vehicle, obstacle + cell.clear + odds * cell.no_vehicle)
             belief.tall = cell.tall / (cell.vehicle + GLIMPSE)
-            stood_once = max(_balance(cell.skin, 0.0), LABEL_ERROR * _balance(cell.vehicle, 0.0))
-            belief.trail = max(0.0, min(stood_once, -belief.vehicle))
+            by_depth = 1.0 if cell.no_vehicle > cell.clear else 1 / 2
+            belief.trail = by_depth * max(0.0, min(_balance(cell.vehicle, 0.0), -belief.vehicle))
+            belief.shift = max(0.0, min(_balance(cell.skin, 0.0), -belief.vehicle))
             belief.obstacle = max(0.0, _balance(odds * obstacle, cell.clear + odds * cell.vehicle))
             belief.clear = _balance(cell.clear, odds * (cell.vehicle + obstacle))
             belief.road = (1 - belief.obstacle) * belief.road - belief.obstacle

@@ -18,6 +18,7 @@ SECTION = np.dtype(
         ("border", "f8"),  # metres out to the kerb line, or to a vehicle if there is one
         ("room", "f8"),  # the share of the parking strip that was seen to be clear
         ("state", "u1"),
+        ("reason", "u1"),
         ("paced", "?"),  # a vehicle kept pace with us here
         ("barred", "?"),  # it cannot be free: we passed it blind, or counted it before
         ("passed", "?"),  # the camera saw it from before and from after
@@ -31,6 +32,18 @@ class State(IntEnum):
     FREE = 1
     NOT_FREE = 2
     PARKED_CAR = 3
+
+
+class Reason(IntEnum):
+    """Why a section is not free."""
+
+    NONE = 0
+    VEHICLE = 1
+    OBSTACLE = 2  # something stands here
+    TOO_NARROW = 3  # the kerb is nearer than `clearance`
+    NO_KERB = 4  # the road goes on, or its kerb is out of `reach`
+    CORNER = 5
+    NOT_SEEN = 6
 
 
 class Span(NamedTuple):

@@ -16,10 +16,11 @@ from geoseg_ros.parking.constants import (
     NEIGHBOURHOOD,
     SIZE_SPREAD,
 )
-from geoseg_ros.parking.sections import Span, State, points_out
+from geoseg_ros.parking.sections import Reason, Span, State, points_out
 from geoseg_ros.parking.settings import ParkingSettings, Style
 
-UNKNOWN, FREE, NOT_FREE, PARKED_CAR = map(int, State)
+NONE, VEHICLE, OBSTACLE, TOO_NARROW, NO_KERB, CORNER, NOT_SEEN = map(int, Reason)
+STATES = np.array([State.FREE, State.PARKED_CAR, *[State.NOT_FREE] * 4, State.UNKNOWN])  # by reason
 
 
 def find_stretches(
@@ -28,18 +29,20 @@ def find_stretches(
     """Set the sections' states from `first` on, and measure the free runs. `vehicles` may stand before that."""
     styles = settings.styles
     style_at = np.zeros(len(sections), np.int64)  # that of the nearest vehicle
-    sections["state"][first:] = UNKNOWN
+    sections["reason"][first:] = NONE
     sections["border"][first:] = sections["kerb"][first:]
     around, earlier_stop = round(NEIGHBOURHOOD / settings.section_width), -np.inf
     for vehicle in vehicles:
         own = slice(max(0, vehicle.start), max(0, vehicle.stop))
-        sections["state"][own] = PARKED_CAR
+        sections["reason"][own] = VEHICLE
         sections["border"][own] = vehicle.near[0]
         since = int(max(0, vehicle.start - around, (earlier_stop + vehicle.start) / 2))
         style_at[since : max(0, vehicle.stop + around)] = vehicle.style.end_on != styles[0].end_on
         earlier_stop = vehicle.stop
     depths = np.array([style.depth for style in styles])[style_at]
-    for start, stop in _free_runs(sections, beliefs, first, depths, settings.clearance, settings.reach, settings.slant):
+    runs = _free_runs(sections, beliefs, first, depths, settings.clearance, settings.reach, settings.slant)
+    sections["state"][first:] = STATES[sections["reason"][first:]]
+    for start, stop in runs:
         style = styles[style_at[(start + stop) // 2]]
         fringe = round(SIZE_SPREAD * style.depth / settings.section_width)  # that a vehicle hides beside itself
         start = min([start, *(vehicle.stop for vehicle in vehicles if max(first, start - fringe) <= vehicle.stop)])
@@ -54,10 +57,9 @@ def _free_runs(
 ) -> list[tuple[int, int]]:
     """A free section has mostly clear road in the strip inside an even kerb, and no obstacle in or before it."""
     runs = [(0, 0)]
-    around = max(1, round(CAR_WIDTH / 2 / sections[0].width))
     for i in range(first, len(sections)):
         section, near = sections[i], sections[i].kerb - depths[i]
-        if section.state == PARKED_CAR:
+        if section.reason == VEHICLE:
             continue
         strip = range(max(0, round(near / CELL)), round((section.kerb - DOOR) / CELL))
         clear = road = blocked = 0.0
@@ -68,20 +70,33 @@ def _free_runs(
             road += beliefs[i, k].road
             blocked = max(blocked, beliefs[i, k].vehicle - LABEL_ERROR)
         section.room = clear / max(1, len(strip))
-        back, ahead = sections[max(0, i - around)].kerb, sections[min(i + around, len(sections) - 1)].kerb
-        corner = min(abs(section.kerb - back), abs(section.kerb - ahead)) > KERB_SLOPE * depths[i] / 2 + CELL
-        lean = round(abs(slant) * section.kerb / sections[0].width)  # a slanted bay's mouth may lie before a driveway
-        for beside in beliefs[
-            max(0, i - lean) : i + lean, min(strip.stop + 2 * round(DOOR / CELL), beliefs.shape[1] - 1)
-        ]:
-            corner |= beside.road > 1 / 2
-        if blocked > 0 or corner or not clearance - CAR_WIDTH <= near <= reach or section.kerb_seen < -1 / 2:
-            section.state = NOT_FREE
-        elif section.room > 2 / 5 and road > 0 and not section.barred:
-            section.state = FREE
+        if near > reach or section.kerb_seen < -1 / 2:
+            section.reason = NO_KERB
+        elif near < clearance - CAR_WIDTH:
+            section.reason = TOO_NARROW if section.kerb_seen > 0 else NOT_SEEN
+        elif blocked > 0:
+            section.reason = OBSTACLE
+        elif _is_corner(sections, beliefs, i, depths[i], slant):
+            section.reason = CORNER
+        elif section.room < 2 / 5 or road <= 0 or section.barred:
+            section.reason = NOT_SEEN
+        else:
             goes_on = runs[-1][1] == i > 0 and abs(section.kerb - sections[i - 1].kerb) < KERB_SLOPE * depths[i]
             runs.append((runs.pop()[0] if goes_on else i, i + 1))
     return runs[1:]
+
+
+@kernel
+def _is_corner(sections: Array, beliefs: Array, i: int, depth: float, slant: float) -> bool:
+    """Whether the kerb runs away on both sides of a section, or a slanted one has its mouth before a driveway."""
+    kerb, width = sections[i].kerb, sections[0].width
+    lean, behind = round(abs(slant) * kerb / width), min(round((kerb + DOOR) / CELL), beliefs.shape[1] - 1)
+    for beside in range(max(0, i - lean), min(i + lean, len(sections))):
+        if beliefs[beside, behind].road > 1 / 2:
+            return True
+    around = max(1, round(CAR_WIDTH / 2 / width))
+    back, ahead = sections[max(0, i - around)].kerb, sections[min(i + around, len(sections) - 1)].kerb
+    return bool(min(abs(kerb - back), abs(kerb - ahead)) > KERB_SLOPE * depth / 2 + CELL)
 
 
 def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Span]:

@@ -97,8 +97,8 @@ class ParkingTracker:
         earlier = [span.shifted(-origin) for span in self.ledger.settled if not span.capacity][-1:]
         usual = sum(span.style.end_on != styles[0].end_on for span in earlier)
 
-        follow_trails(sections, beliefs)
         trace_kerb(sections, beliefs)
+        follow_trails(sections, beliefs)
         self.ledger.bar_counted(sections)
         vehicles = find_vehicles(sections, beliefs, first, styles, usual, self.settings.reach)
         stretches = find_stretches(sections, beliefs, first, earlier + vehicles, self.settings)

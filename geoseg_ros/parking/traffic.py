@@ -22,12 +22,15 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
                 trail = max(beliefs[i, k - 1].trail, beliefs[i, k].trail, beliefs[i, k + 1].trail)
             if vehicle > 0:
                 moved[k] = 0.0
-            elif trail > LABEL_ERROR:
+            elif trail > LABEL_ERROR / 2:
                 blurred = beliefs[i, max(0, k - thick) : k + 2 * thick]["vehicle"].max() > 0
-                moved[k] = 0.0 if blurred else moved[k] + sections[i].width  # a standing flank's blur is no trail
+                at_kerb = sections[i].kerb - k * CELL < CAR_WIDTH + 2 * DOOR
+                moved[k] = (
+                    0.0 if blurred else moved[k] + trail * sections[i].width / (1 + at_kerb)
+                )  # a standing flank's blur is no trail
                 longest[k] = max(longest[k], moved[k])
             else:
-                if longest[k] > CAR_LENGTH * 2 / 3:
+                if longest[k] > CAR_WIDTH:
                     for j in range(starts[k], i):
                         for belief in beliefs[j, max(0, k - thick) : k + thick]:
                             if belief.vehicle > 0:
@@ -40,7 +43,7 @@ def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: floa
     """Whether a vehicle's ends moved by more than the depth's error, or by three times that if it is at the kerb."""
     around = round(CAR_LENGTH / 4 / sections[0].width)
     body = beliefs[max(0, start - around) : stop + around, round(near / CELL) + 2 : round((near + CAR_WIDTH) / CELL)]
-    moved = body["trail"].sum() * sections[0].width * CELL / CAR_WIDTH
+    moved = body["shift"].sum() * sections[0].width * CELL / CAR_WIDTH
     at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
     return bool(moved > (1 + 2 * at_kerb) * (CELL + RANGE_ERROR * (near + CAR_LENGTH)))
 
