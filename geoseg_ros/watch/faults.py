@@ -21,7 +21,7 @@ class Kind(Enum):
     ODOMETRY_JUMPS = "the odometry's steps are not those that the picture shows: use wheel odometry, not GNSS fixes"
     SCALE = "the depth and the odometry disagree on a metre: check the stereo baseline and the wheels' size"
     BLIND = "the picture is too dark or too blurred to be used: check the lens and the exposure"
-    POOR = "the picture is dark or blurred, so it counts for less"
+    POOR = "the picture is dark or blurred, so it counts for less, and without depth gives no spaces"
     COVERED = "a part of the picture never moves, and is masked: our own body, dirt on the lens, or glare"
     MOUNT = "the mount is off, and is being corrected: run `geoseg calibrate`"
     CLOCK = "the pictures' stamps are off, and are being corrected: run `geoseg calibrate`"

@@ -49,7 +49,6 @@ class Watchman:
         self.time_offset = 0.0
         self._setup: object = None  # the mount and the size of which we have learnt
         self._quality = 1.0
-        self._poor_for = 0.0  # metres; a dark lorry beside us is no fault
         self._follower = Follower()
         self._stuck = picture.Stuck()
         self.interrupt()
@@ -85,8 +84,7 @@ class Watchman:
         if finding := self._look(last, sight, camera, metres):
             say = max(seconds, min(sight.stamp - self._looked_at, LONGEST_SAY))
             self._looked_at = sight.stamp
-            self.log.add(sight.stamp, say, finding._replace(suspected=finding.suspected | self._states(camera)))
-        self._poor_for = self._poor_for + metres if self._quality < GOOD else 0.0
+            self.log.add(sight.stamp, say, finding._replace(suspected=finding.suspected | self._states(sight, camera)))
         trust = self.log.admits(metres) * min(1.0, self._quality / GOOD)
         pose = self._pose(sight) if self.time_offset else pose
         return Verdict(corrected(camera, self.correction), pose, trust, self._stuck.mask)
@@ -178,13 +176,15 @@ class Watchman:
             if offset.deviation < UNSURE and miss > HARMLESS_OFFSET + 3 * offset.deviation:
                 self.time_offset = offset.seconds
 
-    def _states(self, camera: Camera) -> dict[Kind, str]:
+    def _states(self, sight: Sight, camera: Camera) -> dict[Kind, str]:
         """What many frames have shown."""
         found = {}
         if scale := self._follower.wrong_scale:
             found[Kind.SCALE] = f"1 m of odometry is {scale:.2f} m of depth"
-        if self._quality < BLIND or self._poor_for > picture.MEMORY:
-            found[Kind.BLIND if self._quality < BLIND else Kind.POOR] = ""
+        if self._quality < BLIND:
+            found[Kind.BLIND] = ""
+        elif self._quality < GOOD and (self.log.has(Kind.POOR) or np.mean(sight.labels == VEHICLE) < 0.5):
+            found[Kind.POOR] = ""  # a dark lorry beside us is no fault
         if self._stuck.mask is not None:
             found[Kind.COVERED] = f"{self._stuck.mask.mean():.0%} of it"
         if (np.abs(self.correction) > HARMLESS).any():
