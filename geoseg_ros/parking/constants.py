@@ -28,6 +28,7 @@ REMEMBERED = 200.0  # how much of our path is kept, and so the furthest that we 
 
 # What an explanation costs, in the square metres of evidence that it must account for
 VEHICLE_COST = 0.6
+LANE_COST = 1.0  # more for one that stands away from the kerb
 STEP_COST = 0.8  # of a step or an opening in the kerb line
 STYLE_COST = 2.5  # of a change between side-on and end-on parking
 CONTRADICTION = 2.0  # for each metre of a vehicle that was seen through

@@ -14,7 +14,6 @@ from geoseg_ros.parking.constants import (
     LABEL_ERROR,
     LANE_WIDTH,
     NEIGHBOURHOOD,
-    SIZE_SPREAD,
 )
 from geoseg_ros.parking.sections import Reason, Span, State, points_out
 from geoseg_ros.parking.settings import ParkingSettings, Style
@@ -44,7 +43,7 @@ def find_stretches(
     sections["state"][first:] = STATES[sections["reason"][first:]]
     for start, stop in runs:
         style = styles[style_at[(start + stop) // 2]]
-        fringe = round(SIZE_SPREAD * style.depth / settings.section_width)  # that a vehicle hides beside itself
+        fringe = int(style.depth / 5 / settings.section_width)  # that a vehicle hides beside itself
         start = min([start, *(vehicle.stop for vehicle in vehicles if max(first, start - fringe) <= vehicle.stop)])
         stop = max([stop, *(vehicle.start for vehicle in vehicles if vehicle.start <= stop + fringe)])
         if 2 * (stop - start) * settings.section_width > style.space:
@@ -62,19 +61,19 @@ def _free_runs(
         if section.reason == VEHICLE:
             continue
         strip = range(max(0, round(near / CELL)), round((section.kerb - DOOR) / CELL))
-        clear = road = blocked = 0.0
+        clear = road = obstacle = vehicle = 0.0
         for k in range(max(0, strip.start - round(CAR_WIDTH / CELL)), strip.stop):
-            blocked = max(blocked, beliefs[i, k].obstacle)
+            obstacle += beliefs[i, k].obstacle
         for k in strip:
             clear += beliefs[i, k].clear
             road += beliefs[i, k].road
-            blocked = max(blocked, beliefs[i, k].vehicle - LABEL_ERROR)
+            vehicle += max(beliefs[i, k].vehicle, 0.0)
         section.room = clear / max(1, len(strip))
         if near > reach or section.kerb_seen < -1 / 2:
             section.reason = NO_KERB
         elif near < clearance - CAR_WIDTH:
             section.reason = TOO_NARROW if section.kerb_seen > 0 else NOT_SEEN
-        elif blocked > 0:
+        elif obstacle > 0 or vehicle > 1:
             section.reason = OBSTACLE
         elif _is_corner(sections, beliefs, i, depths[i], slant):
             section.reason = CORNER

@@ -15,6 +15,7 @@ from geoseg_ros.parking.constants import (
     CELL,
     CONTRADICTION,
     DOOR,
+    LANE_COST,
     LANE_WIDTH,
     SIZE_SPREAD,
     STYLE_COST,
@@ -70,7 +71,7 @@ def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: A
                         break
                     gain = end.gain - begin.gain - _length_cost(begin, end, car)
                     if sections[(start + stop) // 2].kerb - nears[n] * CELL - depth > 2 * DOOR:
-                        gain -= VEHICLE_COST
+                        gain -= LANE_COST
                     total = best[max(0, start - gap), style].total + gain
                     if total > box.total:
                         box.start, box.stop, box.style = start, stop, style
