@@ -62,7 +62,7 @@ def _free_runs(
             continue
         strip = range(max(0, round(near / CELL)), round((section.kerb - DOOR) / CELL))
         clear = road = obstacle = vehicle = 0.0
-        for k in range(max(0, strip.start - round(CAR_WIDTH / CELL)), strip.stop):
+        for k in range(max(0, strip.start - round(CAR_WIDTH / 2 / CELL)), strip.stop):
             obstacle += beliefs[i, k].obstacle
         for k in strip:
             clear += beliefs[i, k].clear

@@ -95,7 +95,7 @@ class ParkingTracker:
         sections, beliefs = path.sections[origin - path.first :], path.beliefs[origin - path.first :]
         first, styles = self._open_from - origin, self.settings.styles
         earlier = [span.shifted(-origin) for span in self.ledger.settled if not span.capacity][-1:]
-        usual = sum(span.style.end_on != styles[0].end_on for span in earlier)
+        usual = sum(span.style.end_on != styles[0].end_on for span in earlier if span.stop > 0)
 
         trace_kerb(sections, beliefs)
         follow_trails(sections, beliefs)

@@ -63,11 +63,14 @@ def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: A
             box, lately = best[stop, style], max(0, stop - round(car / sections[0].width))
             for n in range(len(nears)):
                 end = sums[style, stop, n]
-                if end.gain - min(sums[style, lately, n].gain, sums[style, (lately + 2 * stop) // 3, n].gain) < CELL:
-                    continue
+                recent = min(sums[style, lately, n].gain, sums[style, (lately + 2 * stop) // 3, n].gain)
+                if end.gain - recent < CELL or sums[style, stop - 1, n].gain - end.gain > CELL:
+                    continue  # nothing stood here lately, or it ended before
+                lowest = end.gain
                 for start in range(stop - 1, -1, -1):
                     begin = sums[style, start, n]
-                    if end.length - begin.length > longest:
+                    lowest = min(lowest, begin.gain)
+                    if end.length - begin.length > longest or begin.gain - lowest > VEHICLE_COST:
                         break
                     gain = end.gain - begin.gain - _length_cost(begin, end, car)
                     if sections[(start + stop) // 2].kerb - nears[n] * CELL - depth > 2 * DOOR:
