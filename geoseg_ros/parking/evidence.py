@@ -41,7 +41,7 @@ class EvidenceGrid:
         depth = np.full(labels.size, np.nan, np.float32)
         if view.depth is not None:
             depth[:-1] = view.depth.ravel()
-        eye = Eye(x, y, height, sight, *view.labels.shape, *map(tuple, projection.tolist()))
+        eye = Eye(x, y, height, sight, view.depth is not None, *view.labels.shape, *map(tuple, projection.tolist()))
         add_view(self._tallies, labels, depth, eye, float(weight))
 
     def read(self, starts: Array, steps: Array, beliefs: Array) -> None:

@@ -31,6 +31,7 @@ class Eye(NamedTuple):
     y: float
     height: float
     sight: float
+    has_depth: bool
     rows: int
     columns: int
     u: tuple[float, ...]
@@ -93,7 +94,7 @@ def add_view(tallies: Array, labels: Array, depth: Array, eye: Eye, trust: float
                 cell.skin += weight * (beyond > -error / 2)
                 cell.tall += weight * (1 if top == VEHICLE else 0 if top == UNLABELLED else -1)
             elif answer == ON_OBSTACLE or stands:
-                cell.obstacle += weight
+                cell.obstacle += weight * (1 if eye.has_depth else 2)  # labels alone lose thin things in most views
                 cell.sightings += 1 + trust * named  # one fresh view places it only if depth and label agree
             elif answer == CLEAR:
                 cell.clear += weight

@@ -62,7 +62,7 @@ def _free_runs(
             continue
         strip = range(max(0, round(near / CELL)), round((section.kerb - DOOR) / CELL))
         clear = road = obstacle = vehicle = 0.0
-        for k in range(max(0, strip.start - round(CAR_WIDTH / 2 / CELL)), strip.stop):
+        for k in range(max(0, strip.start - round(depths[i] / 2 / CELL)), strip.stop):
             obstacle += beliefs[i, k].obstacle
         for k in strip:
             clear += beliefs[i, k].clear
@@ -104,7 +104,9 @@ def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Sp
     nears = run["kerb"] - style.depth
     metres = np.cumsum(np.maximum(0, run["width"] + run["flare"] * (nears + style.depth / 2)))
     whole = metres[-1] + CELL - DOOR * np.count_nonzero(~run["passed"][[0, -1]])  # an end seen from one side is vague
-    spaces = int(whole / style.space + 1e-6) if run["kerb_seen"].sum() > LABEL_ERROR * len(run) else 0
+    beyond = sections["kerb"][[max(0, start - 3), min(stop + 2, len(sections) - 1)]] - run["kerb"][[0, -1]]
+    usable = whole - DOOR * np.count_nonzero(beyond > DOOR)  # nobody parks flush with a driveway or a corner
+    spaces = int(usable / style.space + 1e-6) if run["kerb_seen"].sum() > LABEL_ERROR * len(run) else 0
     points = points_out(run, nears.mean()) @ [1, 1j] if spaces else np.empty(0)
     first = done = 0
     while done < spaces:
