@@ -11,7 +11,7 @@ from geoseg_ros.watch.reading import DEPTH, HEIGHT, LONGER, Leg, consensus, misf
 # By how much real streets and real odometry mislead over `STREET_METRES`: camber, ramps, and a drifting GNSS.
 STREET = np.array([*np.radians([1.3, 1.3, 2.5]), 0.06, 0.04])
 STREET_METRES = 15.0
-WITHOUT_DEPTH = 1.5  # times as much for a height that rests on the odometry's metre
+WITHOUT_DEPTH = np.array([1.3, 1, 1, 1.5, 1])  # times as much, where the plane rests on tracks and the odometry
 HARMLESS = np.array([*np.radians([1.5, 1.5, 1.5]), 0.06, np.inf])  # a wrong depth is a fault, and is not corrected
 REFINEMENT = np.array([*np.radians([0.4, 0.4, 0.6]), 0.02, np.inf])  # for which a correction is renewed
 VAGUEST = np.radians(1.7)  # the deviation of a leg's direction of travel, above which it is not used
@@ -20,7 +20,7 @@ BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a 
 FEWEST = 5  # legs that can change the mount
 LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
 SHORT_ODOMETRY = 0.1  # only loses spaces
-WINDOWS = (4.0, 12.0, 36.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
+WINDOWS = (4.0, 12.0, 28.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
 
 
 class Estimate:
@@ -31,13 +31,13 @@ class Estimate:
         self.reading = consensus(readings, start)
         self.metres = sum(leg.share for leg in legs)
         self.values = self.reading.values.copy()
-        discord = np.percentile(misfits(readings, self.reading.values), 75) / USUAL_MISFIT
+        discord = np.sort(misfits(readings, self.reading.values))[3 * (len(legs) - 1) // 4] / USUAL_MISFIT
         self.noise = self.reading.deviations * np.sqrt(max(1, discord))
         self.deviations = STREET * np.sqrt(STREET_METRES / self.metres)
         if self.noise[DEPTH] < STREET[DEPTH]:
             self.values[HEIGHT] += self.values[DEPTH]
         else:
-            self.deviations[HEIGHT] *= WITHOUT_DEPTH
+            self.deviations *= WITHOUT_DEPTH
         self.deviations = np.linalg.norm([self.deviations, self.noise, BIAS * np.sqrt(len(legs)) * self.noise], axis=0)
 
     @property

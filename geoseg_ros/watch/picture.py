@@ -16,6 +16,7 @@ EDGES = 15  # rows whose edges are judged
 
 CELL = 8  # pixels a side
 MEMORY = 15.0  # metres over which a cell's changes are averaged: longer than a bus
+RENEWAL = 2.0  # metres after which the mask is drawn again
 NEAR = 10.0  # metres; ground that is further hardly changes either
 STILL = 0.15  # of a lively cell's change
 
@@ -50,6 +51,7 @@ class Stuck:
     def __init__(self) -> None:
         self.mask: Array | None = None  # true on what travels with us
         self._metres = 0.0
+        self._due = MEMORY
         self._detail: Array | None = None
         self._means: Array | float = 0.0  # of each cell: its detail's change, its being road, and its being labelled
 
@@ -64,7 +66,8 @@ class Stuck:
         self._metres += metres
         news = np.array([change, (labels == ROAD) | (labels == MARKING), labels != UNLABELLED])
         self._means += (news - self._means) * min(1, metres / min(self._metres, MEMORY))
-        if self._metres > MEMORY:
+        if self._metres > self._due:
+            self._due = self._metres + RENEWAL
             self.mask = self._found(camera, sight.labels.shape)
 
     def _found(self, camera: Camera, shape: Shape) -> Array | None:

@@ -6,8 +6,8 @@ height's factor, and that of the factor by which the depth is too long. The odom
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ VAGUE = np.array([*np.radians([15, 15, 15]), 0.4, 0.4])  # what is assumed of th
 WILDEST = 1.2  # that any of them may become, so that nonsense cannot run away
 SWAY = np.radians([0.4, 0.4, 0.15])  # the usual unknown turn between two pictures
 GYRO = np.radians(0.03)  # the odometry's own error in one turn
+# The fit first stays near its start, where a few reflections cannot pull it away, and looks further only if it must.
+LENIENCIES = ((6.0, 3.0, 2.0, 1.0, 1.0), (16.0, 8.0, 4.0, 2.0, 1.0, 1.0))
 TRACKING_ERROR = 0.3  # pixels
 ROUGHNESS = 0.03  # the relative error of a point's depth, and of its lying on the road's plane
 FURTHEST = 15.0  # metres of depth to which the road is taken for a plane
@@ -34,11 +36,12 @@ LONGER = np.array([0, 0, 0, -1.0, 1.0])  # what a reading shows of a step that w
 SCATTER = np.diag(np.square([*np.radians([0.7, 0.7, 0.7]), 0.02, 0.01])) + 0.02**2 * np.outer(LONGER, LONGER)
 
 
-class Reading(NamedTuple):
+@dataclass(frozen=True)
+class Reading:
     values: Array
     information: Array  # the inverse of their covariance; singular where the pictures say nothing
 
-    @property
+    @cached_property
     def deviations(self) -> Array:
         return np.sqrt(np.diag(np.linalg.inv(self.information + np.diag(VAGUE**-2))))
 
@@ -79,12 +82,15 @@ def read(sight: Sight, later: Sight, camera: Camera, step: Pose, start: Array) -
 
     expected = np.concatenate([start, np.zeros(3)])
     prior = np.diag(np.concatenate([VAGUE, SWAY]) ** -2)
-    values = expected.copy()
     motion = step.inverse.matrix
-    for leniency in (16.0, 8.0, 4.0, 2.0, 1.0, 1.0):
-        normal, slope, agreeing = _normal_equations(values, table, camera.mount, motion, camera.fx, leniency)
-        values -= np.linalg.solve(normal + prior, slope + prior @ (values - expected))
-        values = values.clip(-WILDEST, WILDEST)
+    for leniencies in LENIENCIES:
+        values = expected.copy()
+        for leniency in leniencies:
+            normal, slope, agreeing = _normal_equations(values, table, camera.mount, motion, camera.fx, leniency)
+            values -= np.linalg.solve(normal + prior, slope + prior @ (values - expected))
+            values = values.clip(-WILDEST, WILDEST)
+        if agreeing >= 0.6 * len(tracks.ends):
+            break
     own = normal[:5, :5] - normal[:5, 5:] @ np.linalg.solve((normal + prior)[5:, 5:], normal[5:, :5])
     reading = Reading(values[:5], np.linalg.solve(np.eye(5) + own @ SCATTER, own))
     metres = math.hypot(step.x, step.y)
@@ -102,7 +108,7 @@ def consensus(readings: Sequence[Reading], start: Array) -> Reading:
     prior = np.diag(VAGUE**-2)
     pulls = np.einsum("nij,nj->ni", information, values)
     weights = np.ones(len(readings))
-    for leniency in (64, 16, 8, 8, 8):
+    for leniency in (64, 16, 8, 8):
         total = np.einsum("n,nij->ij", weights, information)
         mean = np.linalg.solve(total + prior, weights @ pulls + prior @ start)
         weights = 1 / (1 + np.einsum("ni,ni->n", pulls - information @ mean, values - mean) / leniency) ** 2

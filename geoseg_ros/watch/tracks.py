@@ -94,7 +94,8 @@ def follow(earlier: Sight, later: Sight, camera: Camera, step: Pose) -> Tracks:
     nearness = np.nan_to_num(earlier.nearness(corners), nan=1 / USUAL_DEPTH)
     expected = _divided(np.where(on_road[:, None], pixels @ ground.T, pixels @ far.T + np.outer(nearness, parallax)))
     stays = ((expected > WINDOW / 2) & (expected < np.subtract(size, WINDOW / 2))).all(axis=1)
-    road = np.flatnonzero(stays & on_road)[:CORNERS]
+    road = np.flatnonzero(stays & on_road)
+    road = road[np.linspace(0, len(road) - 1, min(len(road), CORNERS)).astype(int)]  # not only a bright marking's
     rest = np.flatnonzero(stays & ~on_road)[:CORNERS]
 
     warped = cv2.warpPerspective(later.detail, ground, size, flags=cv2.WARP_INVERSE_MAP | 1, borderValue=128)

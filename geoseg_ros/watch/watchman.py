@@ -25,7 +25,8 @@ PLAIN = 0.4  # the share of the corners that usually agree, at the least
 ASTONISHING = np.array([*np.radians([10, 10, 12]), 0.35, np.inf])  # no street puts one reading this far off
 FURTHEST_TURN = np.radians(20)  # that is corrected
 GOOD = 0.9  # the quality from which a picture counts in full
-BLIND = 0.25  # and under which it does not count
+POOR = 0.7  # the most for which any other counts
+BLIND = 0.25  # the quality under which it does not count
 HARMLESS_OFFSET = 0.02  # seconds
 TIMING = 3.0  # seconds between two measurements of the time offset
 LONGEST_SAY = 0.15  # seconds for which one look speaks, so that a fault needs several
@@ -85,7 +86,8 @@ class Watchman:
             say = max(seconds, min(sight.stamp - self._looked_at, LONGEST_SAY))
             self._looked_at = sight.stamp
             self.log.add(sight.stamp, say, finding._replace(suspected=finding.suspected | self._states(sight, camera)))
-        trust = self.log.admits(metres) * min(1.0, self._quality / GOOD)
+        is_good = self._quality >= GOOD and not self.log.has(Kind.POOR)
+        trust = self.log.admits(metres) * (1.0 if is_good else min(self._quality, POOR))
         pose = self._pose(sight) if self.time_offset else pose
         return Verdict(corrected(camera, self.correction), pose, trust, self._stuck.mask)
 
@@ -117,13 +119,13 @@ class Watchman:
             return Finding({Kind.FROZEN: ""}, OF_TRACKS)
         self._key = sight
         self._unread += metres
-        self._quality += (picture.quality(sight) - self._quality) * min(1, 3 * (sight.stamp - key.stamp))
         if picture.is_depth_repeated(key, sight):
             return Finding({Kind.FROZEN_DEPTH: ""}, OF_TRACKS)
-        if is_trackable and metres < LONGEST_LEG and (key.stamp >= self._rested or self.log.doubts & OF_TRACKS):
-            self._rested = sight.stamp + REST
-            return self._track(key, sight, camera, step)
-        return CANNOT_TELL
+        if key.stamp < self._rested and not self.log.doubts & OF_TRACKS:
+            return CANNOT_TELL
+        self._quality += (picture.quality(sight) - self._quality) * min(1, 3 * (sight.stamp + REST - self._rested))
+        self._rested = sight.stamp + REST
+        return self._track(key, sight, camera, step) if is_trackable and metres < LONGEST_LEG else CANNOT_TELL
 
     def _stand(self, last: Sight, sight: Sight, camera: Camera) -> Finding:
         """Traffic may pass while we stand, but the street may not."""
@@ -141,12 +143,13 @@ class Watchman:
         leg = read(key, sight, camera, step, self.correction)
         leg = leg._replace(share=min(self._unread, 3 * leg.metres))
         self._unread = 0.0
+        is_good = self._quality >= GOOD
         is_plain = leg.agreeing >= max(WITNESSES, PLAIN * leg.tried)
         if not is_plain:
             flipped = read(key.flipped, sight.flipped, camera, step, self.correction)
             if flipped.agreeing > WITNESSES + 1.5 * leg.agreeing and not self._is_astonishing(flipped):
                 return Finding({Kind.MIRRORED: ""})
-        if leg.agreeing < PLAIN / 2 * (leg.tried - WITNESSES) and Kind.TURNED in self.log.doubts:
+        if leg.agreeing < PLAIN / 2 * (leg.tried - WITNESSES) and Kind.TURNED in self.log.doubts and is_good:
             return Finding({Kind.TURNED: ""})  # a turned view defeats most tracking, which bears the doubt out
         if leg.agreeing < WITNESSES or (self.log.has(Kind.MIRRORED) and not is_plain):
             return CANNOT_TELL
@@ -155,7 +158,7 @@ class Watchman:
             return Finding({Kind.TURNED: f"by {np.degrees(np.linalg.norm(turn)):.0f} degrees"})
         if Kind.TURNED in self.log.doubts and not is_plain:
             return CANNOT_TELL
-        if self._quality < GOOD:  # its tracks and labels are too rough to correct anything by
+        if not is_good:  # its tracks and labels are too rough to correct anything by
             return Finding({})
         self._follower.add(leg)
         if self._is_astonishing(leg):
