@@ -211,7 +211,9 @@ def measure(minutes: float, soak_pace: float | None = None, seed: int = SEED) ->
             figures = {} if soak_pace else timed(run, minutes)
             if soak_pace:
                 soaked(run, minutes, soak_pace, Faults(seed))
-        slots = [json.loads(line) for line in log.read_text().splitlines()]
+        lines = [json.loads(line) for line in log.read_text().splitlines()]
+    last = {(line["drive"], line["id"]): line for line in lines}
+    slots = [slot for slot in last.values() if slot["kind"] != "replaced"]
     free = [slot for slot in slots if slot["kind"] == "free"]
     return figures | {
         "spaces": sum(slot["capacity"] for slot in free),

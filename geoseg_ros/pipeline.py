@@ -18,7 +18,6 @@ from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking import tracker as parking
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.segmentation.segmenter import Segmenter
 from geoseg_ros.steps import checks
 from geoseg_ros.steps.capture import Capture
@@ -28,6 +27,7 @@ from geoseg_ros.steps.rectify import Rectify
 from geoseg_ros.steps.segment import DARK, Segment, is_dark, parking_segmenter
 from geoseg_ros.steps.watch import Watch, remounted
 from geoseg_ros.stereo import fusion
+from geoseg_ros.survey.slots import Slot
 from geoseg_ros.threads import cores
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.gate import OdometryGate

@@ -14,6 +14,12 @@ DATA = Path(__file__).parents[2] / "shared/data"
 cv2.setNumThreads(1)
 
 
+@pytest.fixture(autouse=True)
+def ros_home(tmp_path_factory, monkeypatch):
+    """So that no node goes on from the checkpoint of another test's."""
+    monkeypatch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros")))
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -54,6 +54,7 @@ def expected(raw_drive, broken):
 
 def assert_same(found, expected):
     for slot, other in zip(sorted(found, key=lambda s: s["x"]), sorted(expected, key=lambda s: s["x"]), strict=True):
+        other = other | {"time": other["time"] + EPOCH / SECOND}
         assert {key: slot[key] for key in other} == pytest.approx(other, abs=0.002)
 
 

@@ -22,6 +22,7 @@ LAYERS = [  # each part imports only from the lines above its own
     "arrays files",
     "classes geometry",
     "pictures timing",
+    "survey",
     "parking segmentation stereo",
     "config labelled scoring watch",
     "messages",

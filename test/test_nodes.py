@@ -42,7 +42,7 @@ from geoseg_ros.messages.images import to_labels
 from geoseg_ros.nodes import drawing, rig
 from geoseg_ros.nodes.player import Player
 from geoseg_ros.nodes.runtime import filled, latched, ros_session
-from geoseg_ros.parking.slots import Slot
+from geoseg_ros.survey.slots import Slot
 from geoseg_ros.timing import SECOND
 
 

@@ -1,6 +1,5 @@
 """Simulated streets from perfect labels: every vehicle and space, with lengths within 0.35 m."""
 
-import json
 import subprocess
 import sys
 import tracemalloc
@@ -12,13 +11,10 @@ import pytest
 
 from geoseg_ros.classes import HORIZONTAL, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.config import Config
-from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.evidence import BELIEF, EvidenceGrid
 from geoseg_ros.parking.sections import State
-from geoseg_ros.parking.slot_log import SlotLog
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.simulation.drive import Conditions, Drive
@@ -403,7 +399,7 @@ def test_memory_stays_flat_along_an_endless_kerb(drive):
         tracker.update(View(labels, None, drive.camera), Pose(2.0 * step))
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert used[-1] < used[300] + 100_000
+    assert used[-1] < used[300] + 300_000  # for the slots of 2.4 km
     assert len(tracker.sections) <= 2000
 
 
@@ -462,17 +458,6 @@ def test_a_new_threshold_applies_to_the_open_slots_at_once():
     tracker = check(driven(street().vehicle().gap(5.4).vehicle()), 2, 0)
     tracker.retune(Config(space_length=5))
     assert (tracker.parked_count, tracker.free_count) == (2, 1)
-
-
-def test_the_slot_log_goes_on_after_a_torn_line_and_spares_other_files(tmp_path):
-    for number in (1, 2):
-        (log := SlotLog(path := tmp_path / "slots.jsonl")).append([Slot(number, Pose(), 7, 2, 1, 1)] * 2, side="left")
-        log.close()
-        path.write_bytes(path.read_bytes()[:-9])
-    assert [json.loads(line)["id"] for line in path.read_text().splitlines()[::2]] == [1, 2]
-    path.write_text('{"format": 1, "frame_id": "odom"}')
-    with pytest.raises(InputError, match="something else"):
-        SlotLog(path)
 
 
 def test_no_kernel_is_left_to_compile_after_the_warm_up():

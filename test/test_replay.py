@@ -19,8 +19,8 @@ from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.scoring.truth import Truth, score
+from geoseg_ros.survey.slots import Slot
 from geoseg_ros.timing import SECOND
 
 IMAGE, INFO = "/camera/image_rect/compressed", "/camera/camera_info"
@@ -52,8 +52,8 @@ def counts(results):
 def test_a_simulated_drive_gives_slots_scores_and_a_report(replayed, simulated, tmp_path):
     results = replayed(simulated / "bag", "--truth", simulated / "truth.json")
     assert (results["format"], results["frame_id"], results["complete"], counts(results)) == (1, "odom", True, (3, 1))
-    assert results["free"][0].keys() == {"id", "x", "y", "yaw", "length", "depth", "capacity", "confidence"}
-    assert results["parked"][0].keys() == {"id", "x", "y", "yaw", "length", "confidence"}
+    assert results["free"][0].keys() - results["parked"][0].keys() == {"depth", "capacity"}
+    assert results["parked"][0].keys() == {"id", "x", "y", "yaw", "length", "confidence", "time", "side"}
     assert [(each["recall"], each["false"]) for each in results["scores"].values()] == [(100, 0), (100, 0)]
     rows = csv.DictReader((tmp_path / "out/slots.csv").read_text().splitlines())
     assert [row["kind"] for row in rows] == ["parked", "parked", "free", "parked"]

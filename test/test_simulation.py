@@ -9,13 +9,13 @@ import pytest
 from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, VEHICLE, VERTICAL
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.scoring.truth import Truth, score
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.layout import Layout
 from geoseg_ros.simulation.props import KINDS
 from geoseg_ros.simulation.scene import Kind
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.survey.slots import Slot
 
 CAR = [4.4, 1.8, 1.5]
 

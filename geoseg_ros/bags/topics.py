@@ -27,7 +27,7 @@ KINDS = {
 
 OUR_OUTPUT = re.compile(
     r"/(segmentation/(labels|grey|depth|camera_info|confidence|overlay|points)|rectified/\w+|stereo_fusion/\w+"
-    r"|parking/(\w+_count|slots|sections|summary|free_poses|grid|mount_correction))(/\w+)?$"
+    r"|parking/(\w+_count|slots|places|sections|summary|free_poses|grid|mount_correction))(/\w+)?$"
 )
 TRANSPORT = re.compile(r"/compressed(Depth)?$")
 DERIVED = re.compile(r"disparity|label|mask|confidence", re.IGNORECASE)  # images that are neither picture nor depth

@@ -1,8 +1,9 @@
-"""Slots, sections and evidence as messages for RViz."""
+"""Slots, sections and evidence as messages for RViz and for planners."""
 
 import numpy as np
 from geometry_msgs.msg import Point
 from geometry_msgs.msg import Pose as PoseMessage
+from sensor_msgs.msg import PointField
 from visualization_msgs.msg import Marker
 
 from geoseg_ros.arrays import Array
@@ -13,7 +14,7 @@ from geoseg_ros.nodes.runtime import filled
 from geoseg_ros.parking.constants import CELL
 from geoseg_ros.parking.evidence import BELIEF, EvidenceGrid
 from geoseg_ros.parking.sections import State, points_out
-from geoseg_ros.parking.slots import Slot
+from geoseg_ros.survey.slots import Slot
 
 COLOURS = {
     State.UNKNOWN: (0.65, 0.68, 0.72),
@@ -24,6 +25,18 @@ COLOURS = {
 SLOT_COLOURS = {"free": COLOURS[State.FREE], "parked": COLOURS[State.PARKED_CAR], "unconfirmed": (0.3, 0.55, 0.65)}
 DRAWN_SECTIONS = 300
 GRID_CELLS = 360  # a side
+KINDS = "free", "parked", "unconfirmed"
+PLACE = np.dtype(
+    [
+        *((name, "<f4") for name in ("x", "y", "z", "yaw", "length", "depth", "confidence")),
+        ("id", "<u4"),
+        ("time", "<f8"),
+        ("capacity", "<u4"),
+        ("kind", "<u2"),  # an index into `KINDS`
+        ("side", "<i2"),  # 1 for left, -1 for right
+    ]
+)
+DATATYPES = {"i2": 3, "u2": 4, "u4": 6, "f4": 7, "f8": 8}  # of a PointField
 
 
 def _marker(head: Fields, group: str, number: int, shape: int, colour: tuple[float, ...], **rest: object) -> Marker:
@@ -80,6 +93,23 @@ def free_poses(head: Fields, slots: list[Slot]) -> Fields:
     """The centre of each space."""
     poses = [s.pose @ Pose(s.length * ((k + 0.5) / s.capacity - 0.5)) for s in slots for k in range(s.capacity)]
     return {"header": head, "poses": [filled(PoseMessage(), fields.pose(pose)) for pose in poses]}
+
+
+def places(head: Fields, slots: list[Slot], to_odom: Pose) -> Fields:
+    """A PointCloud2 with a point for each slot."""
+
+    def point(slot: Slot) -> tuple[float, ...]:
+        x, y, yaw = to_odom @ slot.pose
+        codes = KINDS.index(slot.kind), 1 if slot.side == "left" else -1
+        return x, y, 0, yaw, slot.length, slot.depth, slot.confidence, slot.id, slot.time, slot.capacity, *codes
+
+    data = np.array([point(slot) for slot in slots], PLACE).view(np.uint8)
+    layout = [
+        PointField(name=name, offset=offset, datatype=DATATYPES[kind.str[1:]], count=1)
+        for name, (kind, offset, *_) in (PLACE.fields or {}).items()
+    ]
+    sizes = {"height": 1, "width": len(slots), "point_step": PLACE.itemsize, "row_step": len(data)}
+    return {"header": head, "fields": layout, **sizes, "is_dense": True, "data": data}
 
 
 def occupancy(head: Fields, grid: EvidenceGrid, centre: Pose, to_odom: Pose) -> Fields:

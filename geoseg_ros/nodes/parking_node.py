@@ -1,10 +1,8 @@
 """Parking classes and odometry in, counts and slots out."""
 
-from pathlib import Path
-
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Bool, Float64MultiArray, UInt32
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -17,21 +15,21 @@ from geoseg_ros.messages.images import to_bgr, to_labels
 from geoseg_ros.nodes import drawing
 from geoseg_ros.nodes.camera_node import CORRECTION, FUSING
 from geoseg_ros.nodes.posed_node import PosedNode
+from geoseg_ros.nodes.records import Records
 from geoseg_ros.nodes.runtime import every, latched
 from geoseg_ros.parking.settings import THRESHOLDS
-from geoseg_ros.parking.slot_log import SlotLog
 from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 from geoseg_ros.segmentation.frame import scaled
 from geoseg_ros.steps.capture import Capture
 from geoseg_ros.steps.count import Count
 from geoseg_ros.steps.watch import Watch
-from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.pairing import Pair, Pairer
 from geoseg_ros.timing.trajectory import Course
 from geoseg_ros.watch import watchman
 
 DRAWING_PERIOD = 0.2  # seconds
 DRAWN_SLOTS = 100
+PLACES = 2000
 
 
 class ParkingNode(PosedNode):
@@ -43,15 +41,15 @@ class ParkingNode(PosedNode):
         self._greys = Pairer(0.0)  # joins each pair of labels and depth with its picture
         self._from_motion = False
         self._count = Count(self.config)
-        self._log = SlotLog(Path(self.config.slot_log).expanduser()) if self.config.slot_log else None
-        self._stamp = 0  # of the newest frame, as is the pose
-        self._pose = Pose()
-        self._began = 0  # the drive's first stamp
-        self._logged = 0  # how many of its slots are in the log
+        self._records = Records(self.get_fully_qualified_name(), self.config.slot_log)
+        self._records.resume(self._count.tracker)
+        if self._records.is_resuming:
+            self.get_logger().warning(f"restarted: going on from {self._counts}")
         self._slot_markers = drawing.SlotMarkers()
         self._free = self.output(UInt32, "parking/free_count", latched())
         self._parked = self.output(UInt32, "parking/parked_count", latched())
         self._slots = self.output(MarkerArray, "parking/slots")
+        self._places = self.output(PointCloud2, "parking/places")
         self._sections = self.output(MarkerArray, "parking/sections")
         self._summary = self.output(MarkerArray, "parking/summary")
         self._free_poses = self.output(PoseArray, "parking/free_poses")
@@ -71,6 +69,11 @@ class ParkingNode(PosedNode):
         self._join_greys()
 
     def on_posed(self, pair: Pair, pose: Pose) -> None:
+        if self._records.is_resuming and not self._records.progress.goes_on_at(pair.stamp):
+            self.get_logger().warning("the frames do not follow on from before the restart: starting a fresh drive")
+            self.follow(Course.RESTARTS)
+        pose = self._records.origin @ pose
+        self._records.note_frame(self._count.tracker, pair.stamp, pose, self.frame_id)
         _, labelled, grey = pair
         labels = to_labels(labelled.picture)
         depth = depth_of(labelled.depth, labels.shape)
@@ -78,9 +81,6 @@ class ParkingNode(PosedNode):
         capture = Capture(pair.stamp, self.calibration.camera(labels.shape), image, depth, labels, pose=pose)
         self._count(self._watch(capture._replace(from_motion=self._from_motion)))
         self._report_watch()
-        self._stamp = pair.stamp
-        self._pose = pose
-        self._began = self._began or self._stamp
         self._report()
 
     def reconfigure(self, config: Config) -> None:
@@ -92,16 +92,17 @@ class ParkingNode(PosedNode):
         ended = self._count.tracker
         self._watch.follow(course)
         self._count.follow(course)
-        self._log_slots(ended)
+        self._write(ended)
         if course is Course.RESTARTS:
-            self._began = self._logged = 0
+            self._records.start_drive()
         self._report()
 
     def finish(self) -> None:
         self.follow(Course.BREAKS)  # which closes the open slots
         self.get_logger().info(f"the drive ends with {self._counts}")
-        if self._log:
-            self._log.close()
+        self._records.close()
+        if problem := self._records.problems.get("slot_log"):
+            self.get_logger().error(problem)
 
     @property
     def _counts(self) -> str:
@@ -137,23 +138,22 @@ class ParkingNode(PosedNode):
         tracker = self._count.tracker
         self._free.send({"data": tracker.free_count})
         self._parked.send({"data": tracker.parked_count})
-        self._log_slots(tracker)
+        self._write(tracker)
 
-    def _log_slots(self, tracker: ParkingTracker) -> None:
-        if self._log:
-            context = {"side": tracker.side, "drive": self._began / SECOND, "stamp": self._stamp / SECOND}
-            closed = tracker.ledger.closed
-            self._log.append(filter(tracker.counts, closed[self._logged :]), frame_id=self.frame_id, **context)
-            self._logged = len(closed)
-            if self._log.failure:
-                self.health.problem("slot_log", f"slots are missing from slot_log: {self._log.failure}")
+    def _write(self, tracker: ParkingTracker) -> None:
+        self._records.write(tracker, self.gate.trajectory.stitch)
+        for name, problem in self._records.problems.items():
+            self.health.problem(name, problem)
 
     def _draw(self) -> None:
-        tracker = self._count.tracker
-        head = fields.header(self._stamp, self.frame_id)
-        to_odom = self.gate.trajectory.stitch.inverse
+        tracker, progress = self._count.tracker, self._records.progress
+        self._write(tracker)  # also while no frames come
+        head = fields.header(progress.stamp, progress.frame_id or self.frame_id)
+        to_odom = (self._records.origin @ self.gate.trajectory.stitch).inverse
+        if self._places.is_read:
+            self._places.send(drawing.places(head, tracker.latest(PLACES), to_odom))
         if self._slots.is_read or self._free_poses.is_read:
-            recent = tracker.ledger.closed[-DRAWN_SLOTS:] + tracker.ledger.open
+            recent = tracker.latest(DRAWN_SLOTS)
             recent = [slot._replace(pose=to_odom @ slot.pose) for slot in recent]
             if self._slots.is_read:
                 self._slots.send(self._slot_markers(head, recent))
@@ -162,6 +162,6 @@ class ParkingNode(PosedNode):
         if self._sections.is_read:
             self._sections.send(drawing.section_markers(head, tracker.sections, to_odom, self.config.section_width))
         if self._grid.is_read:
-            self._grid.send(drawing.occupancy(head, tracker.grid, self._pose, to_odom))
+            self._grid.send(drawing.occupancy(head, tracker.grid, progress.pose, to_odom))
         if self._summary.is_read:
-            self._summary.send(drawing.summary(head, self._counts, to_odom @ self._pose))
+            self._summary.send(drawing.summary(head, self._counts, to_odom @ progress.pose))

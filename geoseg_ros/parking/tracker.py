@@ -1,28 +1,29 @@
 """The parking stage: labelled views and poses in, slots and counts out."""
 
+from itertools import islice
+
 import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, Side, aimed
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, FRESH_VIEW, LABEL_ERROR, VIEW_STEP
+from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, FRESH_VIEW, LABEL_ERROR, REMEMBERED, SIGHT, VIEW_STEP
 from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.kerb import trace_kerb
 from geoseg_ros.parking.ledger import Ledger
 from geoseg_ros.parking.path import Path
 from geoseg_ros.parking.sections import SECTION, Span
 from geoseg_ros.parking.settings import ParkingSettings
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.parking.stretches import find_stretches, kerb_beyond
 from geoseg_ros.parking.traffic import PaceDetector, follow_trails, has_crept
 from geoseg_ros.parking.vehicles import find_vehicles
 from geoseg_ros.parking.view import View
+from geoseg_ros.survey.slots import Slot
 
 
 class ParkingTracker:
     def __init__(self, settings: ParkingSettings) -> None:
         self.settings = settings
-        self.side: Side = "right"
         self.path: Path | None = None
         self.grid = EvidenceGrid()
         self.ledger = Ledger()
@@ -33,13 +34,21 @@ class ParkingTracker:
     def counts(self, slot: Slot) -> bool:
         return slot.confirmed or self.settings.count_unconfirmed
 
+    def latest(self, count: int | None = None) -> list[Slot]:
+        """So many finished slots, or all, and the open ones. Unconfirmed kerb is among them."""
+        return [*islice(self.ledger.map.newest_first(), count)][::-1] + self.ledger.open
+
+    @property
+    def side(self) -> Side:
+        return self.ledger.side
+
     @property
     def slots(self) -> list[Slot]:
-        return list(filter(self.counts, self.ledger.closed + self.ledger.open))
+        return list(filter(self.counts, self.latest()))
 
     @property
     def unconfirmed(self) -> list[Slot]:
-        return [slot for slot in self.ledger.closed + self.ledger.open if not slot.confirmed]
+        return [slot for slot in self.latest() if not slot.confirmed]
 
     @property
     def free_count(self) -> int:
@@ -53,13 +62,18 @@ class ParkingTracker:
     def sections(self) -> Array:
         return self.path.sections if self.path else np.empty(0, SECTION)
 
-    def update(self, view: View, pose: Pose) -> None:
-        """Add a view taken with `base_link` at `pose`."""
+    def update(self, view: View, pose: Pose, time: float = 0.0) -> None:
+        """Add a view taken with `base_link` at `pose`, and stamped `time` seconds."""
         travelled = self._pose.distance(pose) if self.path else VIEW_STEP
         if travelled < VIEW_STEP:
             return
-        if self.path is None or not self.path.follow(pose):
+        driven = self.path.driven if self.path else 0
+        follows = self.path is not None and self.path.follow(pose)
+        if self.path and self.path.driven == driven and travelled > SIGHT:  # by some way that the camera missed
+            self.interrupt(leap=REMEMBERED)
+        if self.path is None or not follows:
             self.path = self._new_path(view.camera, pose)
+        self.ledger.reach(self.ledger.start + self.path.driven * self.settings.section_width, time)
         self._pose = pose
         self.grid.add(view, pose, view.trust * min(1, travelled / FRESH_VIEW))
         if paced := self._pace.paced_for(view.labels, travelled):
@@ -75,9 +89,9 @@ class ParkingTracker:
         if self.path:
             self._read_row(self.path)
 
-    def interrupt(self) -> None:
+    def interrupt(self, leap: float = 0.0) -> None:
         """Keep the counts, but join nothing that was seen so far to what comes next."""
-        self.ledger.end_path()
+        self.ledger.end_path(leap)
         self.path = None
         self.grid = EvidenceGrid()
         self._pace = PaceDetector()
@@ -86,7 +100,7 @@ class ParkingTracker:
         backwards = self.path is not None and (self._pose.inverse @ pose).x < 0
         self.ledger.end_path()
         self._open_from = 0
-        self.side = camera.side if self.settings.side == "auto" else self.settings.side
+        self.ledger.side = camera.side if self.settings.side == "auto" else self.settings.side
         return Path(pose, backwards, self.settings.vehicle_width / (2 if self.side == "left" else -2), self.settings)
 
     def _read_row(self, path: Path) -> None:
@@ -107,6 +121,7 @@ class ParkingTracker:
     def _settle(self, spans: list[Span], path: Path) -> None:
         until = path.final - path.count(CAR_LENGTH)
         self.ledger.enter(spans, until, path, self.settings)
+        self.ledger.revise(path, self.settings.section_width)
         undecided = min([until - path.count(BUS_LENGTH), *(span.start for span in spans if span.stop > until)])
         self._open_from = max([self._open_from, undecided, *(span.stop for span in spans if span.stop <= until)])
 

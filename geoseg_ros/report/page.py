@@ -15,10 +15,10 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.files import written_whole
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.sections import State
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.run import Replay, Trip
 from geoseg_ros.scoring.truth import Score
+from geoseg_ros.survey.slots import Slot
 
 
 def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:

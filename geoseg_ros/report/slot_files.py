@@ -12,16 +12,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geoseg_ros.files import claim, write_text
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.replay.run import Replay, Trip
 from geoseg_ros.scoring.truth import Score
+from geoseg_ros.survey.slots import Slot
 
 FORMAT = 1
-COLUMNS = ("kind", "id", "x", "y", "yaw", "length", "depth", "capacity", "confidence")
+COLUMNS = ("kind", "id", "x", "y", "yaw", "length", "depth", "capacity", "confidence", "time", "side")
 FILES = {  # and how each starts
     "slots.json": b'{\n "format": 1,\n "frame_id"',
-    "slots.csv": ",".join(COLUMNS).encode() + b"\r\n",
+    "slots.csv": ",".join(COLUMNS[:9]).encode(),
     "slots.geojson": b'{"type": "FeatureCollection", "features": [',
     "report.html": b'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
 }

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Side
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.slots import Slot
+from geoseg_ros.survey.slots import Slot
 
 TOLERANCE = 2.5  # metres between the centres of a slot and the place that it is taken for
 ACROSS = 2.0  # metres that a space's middle may lie beside a place's centre line
@@ -35,6 +35,7 @@ class Place(BaseModel):
     id: Any = None
     depth: Any = None
     confidence: Any = None
+    time: Any = None
     width: Any = None
     offset: Any = None
     note: Any = None

@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from geoseg_ros.arrays import Array
 from geoseg_ros.files import read_json, validated
 from geoseg_ros.geometry.camera import Side
-from geoseg_ros.parking.slots import Slot
 from geoseg_ros.scoring.places import Claim, Place, judge_spaces, judge_vehicles, spots
+from geoseg_ros.survey.slots import Slot
 
 PASSED = 8.0  # a place further than this from every pose of the drive was not reached
 PASSED_SIMULATED = 12.0  # the simulator lists only what its whole drive passes, the furthest kerbs included

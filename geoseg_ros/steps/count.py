@@ -3,6 +3,7 @@
 from geoseg_ros.config import Config
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.steps.capture import Capture
+from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.trajectory import Course
 
 
@@ -14,7 +15,7 @@ class Count:
         if capture.leapt:
             self.tracker.interrupt()
         if capture.trust > 0:
-            self.tracker.update(capture.view, capture.pose)
+            self.tracker.update(capture.view, capture.pose, capture.stamp / SECOND)
 
     def follow(self, course: Course) -> None:
         """A break keeps the counts, and time going back starts a fresh drive."""

@@ -1,14 +1,13 @@
 """Parked vehicles and free stretches, as users get them."""
 
-import math
+import cmath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.geometry.pose import Pose, wrapped
-from geoseg_ros.parking.constants import DOOR
-from geoseg_ros.parking.sections import Span
+from geoseg_ros.geometry.camera import Side
+from geoseg_ros.geometry.pose import Pose
 
 
 class Slot(NamedTuple):
@@ -19,20 +18,9 @@ class Slot(NamedTuple):
     capacity: int  # the spaces in it; 0 for a parked vehicle
     confidence: float
     confirmed: bool = True  # false for empty kerb with no sign that anyone parks there
-
-    @classmethod
-    def of(cls, span: Span, sections: Array, slot_id: int) -> "Slot":
-        quarter = (span.stop - span.start) // 4
-        before, after = (
-            Pose(x + (near + span.style.depth / 2) * out_x, y + (near + span.style.depth / 2) * out_y, yaw)
-            for near, index in zip(span.near, (span.start + quarter, span.stop - 1 - quarter))
-            for x, y, yaw, out_x, out_y, *_ in [sections[index].item()]
-        )
-        pose = before.towards(after, 0.5)
-        if span.length > 2 * span.style.space:  # it follows the kerb, which need not be parallel to our path
-            turn = math.remainder(math.atan2(after.y - before.y, after.x - before.x) - pose.yaw, math.pi)
-            pose = pose._replace(yaw=wrapped(pose.yaw + turn))
-        return cls(slot_id, pose, span.length, span.style.depth, span.capacity, span.confidence)
+    side: Side = "right"
+    time: float = 0.0  # the stamp, in seconds, at which we were level with it
+    way: float = 0.0  # the metres of kerb that we had passed by then
 
     @property
     def free(self) -> bool:
@@ -44,11 +32,26 @@ class Slot(NamedTuple):
             return "parked"
         return "free" if self.confirmed else "unconfirmed"
 
+    @property
+    def centre(self) -> complex:
+        return complex(self.pose.x, self.pose.y)
+
+    @property
+    def outwards(self) -> complex:
+        """The direction from the road to its kerb."""
+        return cmath.rect(1, self.pose.yaw) * (1j if self.side == "left" else -1j)
+
     def entry(self) -> dict[str, Any]:
         """As files hold it."""
         sizes = {"length": self.length} | ({"depth": self.depth, "capacity": self.capacity} if self.free else {})
-        fields = {"id": self.id, **self.pose._asdict(), **sizes, "confidence": self.confidence}
-        return {key: round(value, 3) for key, value in fields.items()}
+        fields = {"id": self.id, **self.pose._asdict(), **sizes, "confidence": self.confidence, "time": self.time}
+        return {key: round(value, 3) for key, value in fields.items()} | {"side": self.side}
+
+    def part(self, first: int, stop: int) -> "Slot":
+        """Its spaces from `first` up to `stop`."""
+        space = self.length / self.capacity
+        pose = self.pose @ Pose(space * (first + stop - self.capacity) / 2)
+        return self._replace(pose=pose, length=space * (stop - first), capacity=stop - first)
 
     def corners(self) -> Array:
         """Rows of x and y, anticlockwise."""
@@ -59,7 +62,3 @@ class Slot(NamedTuple):
         """Whether each row of x and y lies within the slot's length, and within `margin` of its depth."""
         local = ((points - self.pose[:2]) @ [1, 1j]) * np.exp(-1j * self.pose.yaw)
         return (np.abs(local.real) < self.length / 2) & (np.abs(local.imag) < self.depth / 2 + margin)
-
-    def overlaps(self, other: "Slot") -> bool:
-        """Whether they are of one kind, and too near each other to be two."""
-        return self.free == other.free and self.pose.distance(other.pose) < (self.length + other.length) / 2 - DOOR / 2
