@@ -16,6 +16,7 @@ BELIEF = np.dtype(  # each is 0 for ground that was not seen
     [
         ("road", "f4"),  # from 1 for road to -1 for its border: pavement or an obstacle
         ("vehicle", "f4"),  # from 1 for a standing vehicle's surface to -1 for a place that was seen through
+        ("stayed", "f4"),  # the same surface, if more than one view met it
         ("tall", "f4"),  # from 1 for a vehicle that is higher than a car to -1 for one that is not
         ("trail", "f4"),  # 1 where a vehicle stood in some views and was gone in others; half that without depth
         ("shift", "f4"),  # the same for its very surface, which only depth shows
@@ -69,14 +70,15 @@ def _believe(tallies: Array, centre_i: int, centre_j: int, starts: Array, steps:
             if max(abs(i - centre_i), abs(j - centre_j)) >= SIZE // 2:
                 continue
             cell, belief = tallies[i & (SIZE - 1), j & (SIZE - 1)], beliefs[line, k]
-            obstacle = cell.obstacle * (cell.sightings >= 2)
+            obstacle = cell.obstacle * (cell.obstacle_views >= 2)
             belief.road = _balance(cell.road, cell.pavement)
             if cell.vehicle + obstacle == 0:  # as most cells are
                 belief.clear = _balance(cell.clear, 0.0)
                 belief.vehicle = _balance(0.0, cell.clear + odds * cell.no_vehicle)
-                belief.tall = belief.trail = belief.shift = belief.obstacle = 0
+                belief.tall = belief.trail = belief.shift = belief.stayed = belief.obstacle = 0
                 continue
             belief.vehicle = _balance(cell.vehicle, obstacle + cell.clear + odds * cell.no_vehicle)
+            belief.stayed = max(belief.vehicle, 0.0) * (cell.vehicle_views > 1)
             belief.tall = cell.tall / (cell.vehicle + GLIMPSE)
             by_depth = 1.0 if cell.no_vehicle > cell.clear else 1 / 2
             belief.trail = by_depth * max(0.0, min(_balance(cell.vehicle, 0.0), -belief.vehicle))

@@ -13,11 +13,13 @@ from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.parking.constants import BUMPER, CELL, DOOR, LABEL_ERROR, RANGE_ERROR, SIGHT
 
-# The weight of the views that said so. `tall` is signed, and `sightings` counts the views of an obstacle.
-TALLY = np.dtype(
+TALLY = np.dtype(  # the weight of the views that said so
     [
-        (name, "f4")
-        for name in ["road", "pavement", "vehicle", "skin", "tall", "obstacle", "sightings", "clear", "no_vehicle"]
+        *((name, "f4") for name in ("road", "pavement", "vehicle", "obstacle", "clear")),
+        ("skin", "f4"),  # a vehicle's very surface, by depth
+        ("no_vehicle", "f4"),  # clear by the label too
+        ("tall", "f4"),  # less the views that saw over the vehicle
+        *((name, "f4") for name in ("vehicle_views", "obstacle_views")),  # numbers, not weights
     ]
 )
 GROUND, SILL, LOW, BONNET, ROOF = range(5)  # the heights at which a cell is probed
@@ -91,11 +93,12 @@ def add_view(tallies: Array, labels: Array, depth: Array, eye: Eye, trust: float
             if answer == ON_VEHICLE:
                 top = labels[pixels[ROOF, k] if pixels[ROOF, k] < len(labels) - 1 else pixels[n, k] % eye.columns]
                 cell.vehicle += weight
+                cell.vehicle_views += 1
                 cell.skin += weight * (beyond > -error / 2)
                 cell.tall += weight * (1 if top == VEHICLE else 0 if top == UNLABELLED else -1)
             elif answer == ON_OBSTACLE or stands:
                 cell.obstacle += weight * (1 if eye.has_depth else 2)  # labels alone lose thin things in most views
-                cell.sightings += 1 + trust * named  # one fresh view places it only if depth and label agree
+                cell.obstacle_views += 1 + trust * named  # one fresh view places it only if depth and label agree
             elif answer == CLEAR:
                 cell.clear += weight
                 # Where the depth and the label agree, both would have to be wrong.

@@ -8,9 +8,9 @@ from geoseg_ros.parking.settings import ParkingSettings
 
 
 def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
-    """The starts of the empty pieces that lie near a vehicle at their own kerb, or that are closed in at both ends.
+    """The starts of the empty pieces that lie near a sure vehicle at their own kerb, or that are closed in at both ends.
 
-    Such a vehicle closes a stretch in, and so does the end of a recess.
+    A vehicle at that kerb closes a stretch in, and so does the end of a recess.
     """
     near = NEIGHBOURHOOD / settings.section_width
     starts = set()
@@ -20,9 +20,10 @@ def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
         after = [each for each in spans[end : end + 2] if _stands_by(last, each)]
         may_be_recess = before or after or first.near[0] + CAR_WIDTH <= settings.lane_reach
         closed = may_be_recess and (before or first.recessed[0]) and (after or last.recessed[1])
+        sure = [vehicle for vehicle in before + after if vehicle.confidence > 1 - LABEL_ERROR]
         for piece in spans[begin:end]:
             middle = (piece.start + piece.stop) / 2
-            if closed or any(vehicle.start - near < middle < vehicle.stop + near for vehicle in before + after):
+            if closed or any(vehicle.start - near < middle < vehicle.stop + near for vehicle in sure):
                 starts.add(piece.start)
     return starts
 
@@ -38,8 +39,8 @@ def _stretches(spans: list[Span]) -> Iterator[tuple[int, int]]:
 
 
 def _stands_by(piece: Span, vehicle: Span) -> bool:
-    """Whether a sure vehicle stands in the piece's own strip: not out in a lane, and at most half over the kerb."""
-    if vehicle.capacity or vehicle.confidence < 1 - LABEL_ERROR or vehicle.style.end_on != piece.style.end_on:
+    """Whether a likely vehicle stands in the piece's own strip: not out in a lane, and at most half over the kerb."""
+    if vehicle.capacity or vehicle.confidence < 2 / 3 or vehicle.style.end_on != piece.style.end_on:
         return False
     same_kerb = piece.start - piece.kerb_runs[0] <= vehicle.stop and vehicle.start <= piece.stop + piece.kerb_runs[1]
     least, most = ((vehicle.near[0] - near) / piece.style.depth for near in sorted(piece.near, reverse=True))

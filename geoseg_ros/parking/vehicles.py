@@ -15,6 +15,7 @@ from geoseg_ros.parking.constants import (
     CELL,
     CONTRADICTION,
     DOOR,
+    LABEL_ERROR,
     LANE_COST,
     LANE_WIDTH,
     SIZE_SPREAD,
@@ -42,11 +43,14 @@ def find_vehicles(
     """
     nears = np.arange(0, round(min(reach + LANE_WIDTH, beliefs.shape[1] * CELL - CAR_WIDTH) / CELL), 2)
     boxes = _decode(sections[first:], beliefs[first:], np.array(styles), usual, nears)
-    return [
-        Span(first + start, first + stop, styles[style], length, (near, near), 1 / (1 + math.exp(-gain / VEHICLE_COST)))
-        for start, stop, style, length, near, gain, _ in boxes.tolist()
-        if near <= reach and not has_crept(sections, beliefs, first + start, first + stop, near, styles[style].depth)
-    ]
+    vehicles = []
+    for start, stop, style, length, near, gain, _ in boxes.tolist():
+        start, stop = first + start, first + stop
+        if near <= reach and not has_crept(sections, beliefs, start, stop, near, styles[style].depth):
+            stayed = beliefs["stayed"][start:stop].sum() * CELL * sections["width"][0] > VEHICLE_COST
+            confidence = (1 if stayed else 1 - LABEL_ERROR) / (1 + math.exp(-gain / VEHICLE_COST))
+            vehicles.append(Span(start, stop, styles[style], length, (near, near), confidence))
+    return vehicles
 
 
 @kernel
