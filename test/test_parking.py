@@ -52,10 +52,6 @@ def relabelled(drive, change):
     return drive
 
 
-def far_row(traffic):
-    return street().move_out(3.5).traffic(traffic, 45).vehicle().gap(8).vehicle().gap(8).vehicle().no_parking(14)
-
-
 def with_a_space(street):
     """So that a test of nothing false has something true to find."""
     return street.vehicle().gap(7).vehicle()
@@ -96,7 +92,6 @@ CASES = {
     "a long gap on a tight bend": (lambda: street(curvature=1 / 30).vehicle().gap(13).vehicle(), 2, 2),
     "a row seven metres out": (lambda: street().move_out(5.6).vehicle().gap(1).vehicle().gap(8).vehicle(), 3, 1),
     "a row as we change lanes": (lambda: street().vehicle().move_out(3).gap(8).vehicle().gap(13).vehicle(), 3, 3),
-    "a row behind oncoming traffic": (lambda: far_row("oncoming"), 3, 2),
     "a recess with no vehicle": (lambda: street().recess(14), 0, 2),
     "a flush kerb": (lambda: street().flush_kerb(30).vehicle().gap(8).vehicle(), 2, 1),
     "a hatched zone with bollards": (lambda: street().vehicle().hatched(13).vehicle().gap(7).vehicle(), 3, 1),
@@ -135,6 +130,12 @@ def test_an_empty_lane_is_unconfirmed_and_counts_only_on_request(lane, depth_sou
     assert empty >= 6 or lane[1]
     tracker.retune(Config(count_unconfirmed=True))
     assert tracker.free_count == 1 + empty == sum(slot.capacity for slot in tracker.slots)
+
+
+@pytest.mark.parametrize(("depth_source", "tolerance"), [("auto", 0.35), ("none", 1.2)])
+def test_a_row_behind_oncoming_traffic(depth_source, tolerance):
+    cars = street().move_out(3.5).traffic("oncoming", 45).vehicle().gap(8).vehicle().gap(8).vehicle().no_parking(14)
+    check(driven(cars), 3, 2, tolerance, depth_source=depth_source)
 
 
 def test_a_vehicle_further_on_confirms_a_stretch_later():

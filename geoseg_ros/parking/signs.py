@@ -8,7 +8,7 @@ from geoseg_ros.parking.settings import ParkingSettings
 
 
 def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
-    """The starts of the empty pieces that lie near a sure vehicle at their own kerb, or that are closed in at both ends.
+    """The starts of the empty pieces that lie near a sure vehicle at their own kerb, or are closed in at both ends.
 
     A vehicle at that kerb closes a stretch in, and so does the end of a recess.
     """
