@@ -12,7 +12,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["geoseg_ros*"]),
-    package_data={"geoseg_ros": ["py.typed", "report/*.html"]},
+    package_data={"geoseg_ros": ["py.typed", "report/page.*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/geoseg_ros"]),
         (SHARE, ["package.xml"]),
@@ -37,7 +37,7 @@ setup(
     extras_require={
         "network": ["huggingface_hub", "onnx", "safetensors", "torch>=2.4"],
         "superpixels": ["scikit-image>=0.19"],
-        "test": ["pytest", "scikit-image>=0.19"],
+        "test": ["pytest", "scikit-image>=0.19", "selenium>=4.11"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },
     entry_points={

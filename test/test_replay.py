@@ -53,14 +53,15 @@ def test_a_simulated_drive_gives_slots_scores_and_a_report(replayed, simulated, 
     results = replayed(simulated / "bag", "--truth", simulated / "truth.json")
     assert (results["format"], results["frame_id"], results["complete"], counts(results)) == (1, "odom", True, (3, 1))
     assert results["free"][0].keys() - results["parked"][0].keys() == {"depth", "capacity"}
-    assert results["parked"][0].keys() == {"id", "x", "y", "yaw", "length", "confidence", "time", "side"}
+    assert results["parked"][0].keys() == {"id", "x", "y", "yaw", "length", "confidence", "time", "side", "verdict"}
     assert [(each["recall"], each["false"]) for each in results["scores"].values()] == [(100, 0), (100, 0)]
     rows = csv.DictReader((tmp_path / "out/slots.csv").read_text().splitlines())
     assert [row["kind"] for row in rows] == ["parked", "parked", "free", "parked"]
     report = (tmp_path / "out/report.html").read_text()
-    assert report.count("data:image/jpeg") == 4
     assert "simulated drive" in report
-    assert "http" not in report.replace("base64,", "").split("<h2>Slots")[0]
+    assert "://" not in report
+    assert {each["verdict"] for each in results["free"] + results["parked"]} == {"found"}
+    assert results["surveyed_metres"] > 30 > 8 > results["unseen_metres"] >= 0
 
 
 def test_another_segmenters_labels_need_no_image(replayed, recorded, bag_of):
@@ -191,16 +192,6 @@ def test_many_bags_are_scored_against_a_persons_counts(geoseg, simulated, tmp_pa
     assert len(list(tmp_path.glob("*/slots.json"))) == 2
 
 
-def test_misses_and_false_slots_come_first_in_the_report(replayed, simulated, tmp_path):
-    truth = json.loads((simulated / "truth.json").read_text())
-    truth["parked"][2]["x"] += 4
-    (tmp_path / "truth.json").write_text(json.dumps(truth))
-    replayed(simulated / "bag", "--truth", tmp_path / "truth.json")
-    report = (tmp_path / "out/report.html").read_text()
-    assert 'id="card1" class="missed"' in report
-    assert 'id="card2" class="false"' in report
-
-
 def test_a_space_too_many_is_false():
     truth = Truth(free=[{"x": 10, "y": -3, "length": 11}, {"x": 40, "y": -3, "length": 19}, {"x": 900, "y": 0}])
     slots = [Slot(1, Pose(10, -3), 12.2, 2, 2, 1), Slot(2, Pose(34, -3), 7, 2, 1, 1), Slot(3, Pose(70, -3), 7, 2, 1, 1)]
@@ -275,10 +266,15 @@ def test_a_split_bag(replayed, recorded, tmp_path):
     assert (counts(results), results["complete"]) == ((3, 1), True)
 
 
-def test_each_drive_of_a_bag_whose_time_goes_back_is_written(replayed, recorded, bag_of, tmp_path):
+def test_each_drive_of_a_bag_whose_time_goes_back_is_written(replayed, simulated, recorded, bag_of, tmp_path):
     again = [entry._replace(time=entry.time + 100 * SECOND) for entry in recorded[: len(recorded) * 4 // 10]]
     assert counts(replayed(bag_of(recorded + again))) == (2, 0)
     assert counts(json.loads((tmp_path / "out/drive_1/slots.json").read_text())) == (3, 1)
+    shutil.copytree(tmp_path / "out/drive_1", tmp_path / "out/drive_2")
+    (tmp_path / "out/drive_2/notes.txt").write_text("mine")
+    replayed(simulated / "bag")
+    assert [path.name for path in tmp_path.glob("out/drive_*/**/*")] == ["notes.txt"]
+    assert not (tmp_path / "out/drive_1").exists()
 
 
 def test_ctrl_c_writes_the_results_so_far(simulated, tmp_path):

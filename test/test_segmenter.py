@@ -161,6 +161,11 @@ def test_explain_draws_the_papers_pictures(geoseg, refusal, shot, tmp_path, mode
     painted = np.argwhere((shapes[20:260, 2:322] != shot.image).any(axis=2))  # with gamma 0
     assert painted.mean(axis=0) == pytest.approx((200, 100), abs=8)
     assert votes.shape[:2] == (12 * 264, 4 * 324)
+    (tmp_path / "out/a_stages.png").unlink()
+    (tmp_path / "out/a_votes.png").write_text("mine")
+    assert "not an earlier result" in refusal(*command)
+    assert geoseg(*command[:-1])[0] == 0
+    assert (tmp_path / "out/a_votes.png").read_text() == "mine"
 
 
 def test_idle_threads_do_not_spin(shot):

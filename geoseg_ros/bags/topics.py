@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
 
 from geoseg_ros.bags.reader import Bag
-from geoseg_ros.errors import InputError
+from geoseg_ros.errors import AmbiguousError, InputError
 from geoseg_ros.messages.calibration import RECTIFIED
 from geoseg_ros.messages.images import pixels_of
 from geoseg_ros.messages.motion import MOTIONS, ODOMETRY, POSES, TRANSFORMS, TWISTS
@@ -93,7 +93,7 @@ class _Chooser:
         merits = {topic: merit(topic) for topic in candidates}
         best = [topic for topic in merits if merits[topic] == max(merits.values())]  # type: ignore[type-var]
         if len(best) > 1:
-            raise InputError(f"choose the {role} topic with --{role}-topic: {', '.join(best)}")
+            raise AmbiguousError(role, best)
         return best[0] if best else None
 
     def image(self) -> str | None:

@@ -10,6 +10,7 @@ from geoseg_ros.errors import InputError
 
 COMMANDS = (
     "replay",
+    "compare",
     "check",
     "calibrate",
     "segment",

@@ -11,28 +11,37 @@ from typing import NamedTuple
 
 import cv2
 
+from geoseg_ros.bags.reader import Bag
 from geoseg_ros.bags.topics import Topics
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError
+from geoseg_ros.replay.cameras import replays
 from geoseg_ros.replay.run import Replay
+from geoseg_ros.report.district import Survey
+from geoseg_ros.report.kerb import Kerb
 from geoseg_ros.report.page import write_report
-from geoseg_ros.report.slot_files import claim_folder, write_slots
+from geoseg_ros.report.slot_files import claim_folder, clear_folder, write_slots
 from geoseg_ros.scoring.truth import Score, Truth
 from geoseg_ros.threads import cores
 from geoseg_ros.watch.faults import summary
 
-Scores = dict[str, Score]
+
+class Result(NamedTuple):
+    """Of one camera in one bag."""
+
+    scores: dict[str, Score]
+    surveys: list[Survey]
 
 
 class Job(NamedTuple):
     bag: Path
-    config: Config
+    configs: dict[str, Config]  # by namespace
     topics: Topics
     truth: Truth | None
     folder: Path
 
 
-def replay_all(jobs: Sequence[Job]) -> Iterator[Scores]:
+def replay_all(jobs: Sequence[Job]) -> Iterator[list[Result]]:
     """A bag that cannot be used costs the others nothing: its error comes after them."""
     context = multiprocessing.get_context("spawn")
     stop = context.Event()
@@ -64,26 +73,39 @@ def _start_worker(stop: Event) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _replay_in_worker(job: Job) -> Scores:
-    return {} if _stop.is_set() else _replay(job, _stop)
+def _replay_in_worker(job: Job) -> list[Result]:
+    return [] if _stop.is_set() else _replay(job, _stop)
 
 
-def _replay(job: Job, stop: Event) -> Scores:
-    """The last drive's results go into the job's folder, and those of earlier ones into folders in it."""
+def _replay(job: Job, stop: Event) -> list[Result]:
+    """A bag with a camera for each side gets a folder for each."""
     cv2.setNumThreads(1)
-    replay = Replay(job.bag, job.config, job.topics)
-    simulated = bool(job.truth and job.truth.simulated)
-    claim_folder(job.folder)
-    job.folder.mkdir(parents=True, exist_ok=True)
+    cameras = replays(Bag(job.bag), job.configs, job.topics)
+    if len(cameras) > 1 and job.truth and not job.truth.has_sides:
+        raise InputError("for two cameras, the truth must list its places, each with its `side`; or give --side")
+    for side in cameras:
+        claim_folder(job.folder / side)
+        (job.folder / side).mkdir(parents=True, exist_ok=True)
+    return [_replay_camera(replay, job.truth, job.folder / side, stop) for side, replay in cameras.items()]
+
+
+def _replay_camera(replay: Replay, truth: Truth | None, home: Path, stop: Event) -> Result:
+    """The last drive's results go into `home`, and those of earlier ones into folders in it."""
     print(f"{replay.bag.path}: {replay.inputs}", flush=True)
     replay.run(stop=stop.is_set)
-    for number, trip in enumerate(replay.trips, 1):
-        folder = job.folder
-        if number < len(replay.trips):
-            claim_folder(folder := folder / f"drive_{number}")
-        scores = trip.score(job.truth) if job.truth else {}
-        write_slots(replay, trip, scores, folder)
-        write_report(replay, trip, scores, simulated, folder / "report.html")
+    folders = [*(home / f"drive_{number}" for number in range(1, len(replay.trips))), home]
+    surveys = []
+    for folder, trip in zip(folders, replay.trips):
+        if folder != home:
+            claim_folder(folder)
+        scores = trip.score(truth) if truth else {}
+        kerb = Kerb(trip)
+        write_slots(replay, kerb, scores, folder)
+        write_report(replay, kerb, truth, scores, folder / "report.html")
+        surveys.append(Survey.of(str(replay.bag.path), kerb))
+    for folder in set(home.glob("drive_*")) - set(folders):
+        if folder.name.removeprefix("drive_").isdecimal():
+            clear_folder(folder)
 
     warnings = [f"{problem} ({times}x)" for problem, times in replay.problems.most_common(5)]
     warnings += summary([fault for each in replay.trips for fault in each.faults])
@@ -95,6 +117,7 @@ def _replay(job: Job, stop: Event) -> Scores:
     if empty := sum(slot.capacity for slot in tracker.unconfirmed):
         counted = "counted" if tracker.settings.count_unconfirmed else "not counted"
         lines.append(f"unconfirmed: room for {empty} at kerbs with no sign that anyone parks there ({counted})")
-    lines += [f"{kind}{' (simulated)' * simulated}: {each}" for kind, each in scores.items()]
-    print("\n".join([*lines, f"report: {folder / 'report.html'}"]), flush=True)
-    return scores
+    lines.append(f"{kerb.surveyed:.0f} m of kerb surveyed, {kerb.unseen:.0f} m passed unseen")
+    lines += [f"{kind}{' (simulated)' * bool(truth and truth.simulated)}: {each}" for kind, each in scores.items()]
+    print("\n".join([*lines, f"report: {home / 'report.html'}"]), flush=True)
+    return Result(scores, surveys)

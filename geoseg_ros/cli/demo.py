@@ -17,14 +17,15 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.config import Config
     from geoseg_ros.nodes.rig import count_live
     from geoseg_ros.replay.run import Replay
+    from geoseg_ros.report.kerb import Kerb
     from geoseg_ros.report.page import write_report
-    from geoseg_ros.report.slot_files import claim_folder
+    from geoseg_ros.report.slot_files import FILES, claim_folder
     from geoseg_ros.scoring.truth import Truth
     from geoseg_ros.simulation.drive import Conditions, Drive
     from geoseg_ros.simulation.export import export_bag
     from geoseg_ros.simulation.street import Street
 
-    claim_folder(arguments.output, ["report.html"])
+    claim_folder(arguments.output, {"report.html": FILES["report.html"]})
     with tempfile.TemporaryDirectory() as scratch:
         print("Rendering a simulated drive with a camera in the right mirror ...", flush=True)
         street = Street(np.random.default_rng(0), winding=1 / 60)  # it leaves no place open, so counts can agree
@@ -41,7 +42,7 @@ def run(arguments: Namespace) -> None:
         truth = Truth.load(folder / "truth.json")
         replay.run()
         trip = replay.trips[-1]
-        write_report(replay, trip, trip.score(truth), True, arguments.output / "report.html")
+        write_report(replay, Kerb(trip), truth, trip.score(truth), arguments.output / "report.html")
 
     print(f"\nSimulated drive, {drive.street.length:.0f} m   nodes  replay   truth")
     print(f"free spaces            {free:8}{trip.tracker.free_count:8}{truth.free_count:8}")

@@ -22,7 +22,9 @@ ROLES = {
 
 def add_bag_options(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, help="a ROS parameter file, as for the nodes")
-    parser.add_argument("--namespace", default="", help="whose sections to read, if that file has several cameras'")
+    parser.add_argument(
+        "--namespace", default="", help="whose sections of that file to read; `replay` takes left,right"
+    )
     parser.add_argument("--model", help="a model file or name (default: parking)")
     parser.add_argument("--side", choices=["left", "right"], help="default: where the camera looks")
     parser.add_argument("--depth-source", choices=["auto", "topic", "motion", "none"], help="default: auto")

@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> None:
         pictures = {"_overlay": overlay(image, labels, segmenter.classes), "": labels}
         if explain:
             pictures |= _explained(segmenter, Frame(image, None, camera), arguments.pixel)
-        replaced += _is_earlier_result(output / name)
+        replaced += _is_earlier_result(output / name, bool(explain))
         for ending, picture in pictures.items():
             write_picture(output / f"{name}{ending}.png", picture)
     print(f"wrote labels and overlays to {output}" + f", replacing {replaced} earlier ones" * bool(replaced))
@@ -71,15 +71,15 @@ def _explained(segmenter: "Segmenter", frame: "Frame", pixel: list[int] | None) 
     return {"_stages": how.stages(), "_neighborhoods": how.neighborhoods(x, y), "_votes": how.votes()}
 
 
-def _is_earlier_result(stem: Path) -> bool:
-    """Earlier results have their overlay beside them. Without it, these may be somebody's own labels."""
+def _is_earlier_result(stem: Path, explain: bool) -> bool:
+    """Earlier results come in whole sets. A picture without the rest of its set may be somebody's own."""
     from geoseg_ros.files import claim
 
-    if Path(f"{stem}_overlay.png").exists():
-        return True
-    for ending in ENDINGS:
-        claim(Path(f"{stem}{ending}.png"), lambda _: False)
-    return False
+    for endings in (ENDINGS[:2], ENDINGS[2:])[: 1 + explain]:
+        if not all(Path(f"{stem}{ending}.png").exists() for ending in {*ENDINGS[:2], *endings}):
+            for ending in endings:
+                claim(Path(f"{stem}{ending}.png"), lambda _: False)
+    return Path(f"{stem}.png").exists()
 
 
 def _rectifier(arguments: Namespace) -> "Callable[[Shape], Rectifier] | None":

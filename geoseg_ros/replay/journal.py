@@ -11,22 +11,32 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import Message, stamp_of
+from geoseg_ros.parking.constants import REMEMBERED
 from geoseg_ros.parking.path import Path
-from geoseg_ros.parking.sections import points_out
 from geoseg_ros.parking.tracker import ParkingTracker
-from geoseg_ros.parking.view import View
 from geoseg_ros.pictures import overlay
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.timing import SECOND
 
-SNAPSHOT_STEP = 1.5  # metres
+SNAPSHOT_STEP = 1.0  # metres
 
 
 class Snapshot(NamedTuple):
-    stamp: int
+    time: float  # the stamp in seconds
     pose: Pose
+    way: float  # as slots have it
     camera: Camera
     shape: Shape
-    offset: int  # of its JPEG in the spool
-    size: int
+    offset: int  # in the spool
+    sizes: tuple[int, int]  # of its picture and its labels there
+
+
+class Leg(NamedTuple):
+    """The sections of one unbroken path, and the way of each."""
+
+    sections: Array
+    ways: Array
+    driven: float  # the way from which they are a guess of the road ahead
 
 
 class Journal:
@@ -34,11 +44,13 @@ class Journal:
 
     def __init__(self) -> None:
         self.snapshots: list[Snapshot] = []
-        self.fixes: list[tuple[int, float, float]] = []  # stamp, latitude, longitude
+        self.fixes: list[tuple[float, float, float]] = []  # seconds, latitude, longitude
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self._sections: list[Array] = []
+        self._legs: list[Leg] = []
         self._path: Path | None = None
-        self._kept = 0  # the number of the path's first section that is not in `_sections`
+        self._start = self._width = 0.0  # the way of its first section, and of each
+        self._kept: list[Array] = []  # its sections that no longer change
+        self._count = 0  # of those
 
     @property
     def track(self) -> Array:
@@ -48,34 +60,45 @@ class Journal:
     def metres(self) -> float:
         return float(np.hypot(*np.diff(self.track, axis=0).T).sum())
 
-    def add(self, stamp: int, pose: Pose, view: View, image: Array | None, tracker: ParkingTracker) -> None:
-        if tracker.path is not self._path:
-            self._sections.append(self._outline())
-            self._path = tracker.path
-            self._kept = 0
-        elif self._path and self._path.final > self._kept + 100:
-            self._sections.append(self._outline()[: self._path.final - max(self._kept, self._path.first)])
-            self._kept = self._path.final
-        if not self.snapshots or self.snapshots[-1].pose.distance(pose) >= SNAPSHOT_STEP:
-            picture = overlay(np.full((1, 1, 3), 90, np.uint8) if image is None else image, view.labels)
-            offset = self._spool.seek(0, 2)
-            size = self._spool.write(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes())
-            self.snapshots.append(Snapshot(stamp, pose, view.camera, view.labels.shape, offset, size))
+    @property
+    def legs(self) -> list[Leg]:
+        if (path := self._path) is None:
+            return self._legs
+        sections = np.concatenate([*self._kept, path.sections[max(0, self._count - path.first) :]])
+        numbers = path.first + len(path.sections) + np.arange(-len(sections), 0)
+        ways = self._start + self._width * numbers
+        return [*self._legs, Leg(sections, ways, self._start + self._width * path.driven)]
+
+    def add(self, capture: Capture, tracker: ParkingTracker) -> None:
+        if (path := tracker.path) is not self._path:
+            self._legs = self.legs
+            self._path, self._kept, self._count = path, [], 0
+            self._start, self._width = tracker.ledger.start, tracker.settings.section_width
+        elif path and (stop := path.driven - path.count(REMEMBERED / 3)) > self._count + 100:
+            self._kept.append(path.sections[max(0, self._count - path.first) : stop - path.first].copy())
+            self._count = stop
+        if not self.snapshots or self.snapshots[-1].pose.distance(capture.pose) >= SNAPSHOT_STEP:
+            self._add_snapshot(capture, tracker.ledger.way)
 
     def add_fix(self, fix: Message) -> None:
         if fix.status.status >= 0 and math.isfinite(fix.latitude + fix.longitude):
-            self.fixes.append((stamp_of(fix), fix.latitude, fix.longitude))
+            self.fixes.append((stamp_of(fix) / SECOND, fix.latitude, fix.longitude))
 
-    def sections(self) -> Array:
-        """Rows of x, y and state, along our flank."""
-        return np.vstack([*self._sections, self._outline()])
-
-    def picture(self, snapshot: Snapshot) -> Array:
+    def picture(self, snapshot: Snapshot, tint: float = 0.0) -> Array:
+        """Tinted by class."""
         self._spool.seek(snapshot.offset)
-        return cv2.imdecode(np.frombuffer(self._spool.read(snapshot.size), np.uint8), cv2.IMREAD_COLOR)
+        image, labels = (np.frombuffer(self._spool.read(size), np.uint8) for size in snapshot.sizes)
+        image = cv2.imdecode(image, cv2.IMREAD_COLOR)
+        return overlay(image, cv2.imdecode(labels, cv2.IMREAD_GRAYSCALE), tint=tint) if tint else image
 
-    def _outline(self) -> Array:
-        if self._path is None:
-            return np.empty((0, 3))
-        sections = self._path.sections[max(0, self._kept - self._path.first) :]
-        return np.column_stack([points_out(sections, 0.0), sections["state"]])
+    def _add_snapshot(self, capture: Capture, way: float) -> None:
+        labels = capture.labels
+        assert labels is not None
+        image = np.full((1, 1, 3), 90, np.uint8) if capture.image is None else capture.image
+        image = overlay(image, labels, tint=0.5 if capture.image is None else 0.0)
+        offset = self._spool.seek(0, 2)
+        jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+        sizes = self._spool.write(jpeg.tobytes()), self._spool.write(cv2.imencode(".png", labels)[1].tobytes())
+        self.snapshots.append(
+            Snapshot(capture.stamp / SECOND, capture.pose, way, capture.camera, labels.shape, offset, sizes)
+        )

@@ -163,7 +163,7 @@ class Replay:
 
     def _on_counted(self, capture: Capture) -> None:
         trip = self.trips[-1]
-        trip.journal.add(capture.stamp, capture.pose, capture.view, capture.image, trip.tracker)
+        trip.journal.add(capture, trip.tracker)
         self.frames += 1
         if self._observer:
             self._observer(capture)

@@ -2,101 +2,134 @@
 
 import base64
 from collections import Counter
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from jinja2 import Environment, PackageLoader
-from scipy.spatial import KDTree
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.files import written_whole
-from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.sections import State
-from geoseg_ros.replay.journal import Journal
-from geoseg_ros.replay.run import Replay, Trip
-from geoseg_ros.scoring.truth import Score
-from geoseg_ros.survey.slots import Slot
+from geoseg_ros.parking.constants import CAR_LENGTH, CAR_WIDTH
+from geoseg_ros.replay.journal import Snapshot
+from geoseg_ros.replay.run import Replay
+from geoseg_ros.report import strip
+from geoseg_ros.report.kerb import Kerb
+from geoseg_ros.scoring.truth import LISTS, Score, Truth, verdicts
+
+FRAME_STEP = 4.0  # metres between the page's frames
+FRAME_BYTES = 5200  # for each, and
+STRIP_BYTES = 600  # for a metre, which with all else keeps the page under 3 MB a km
+TINT = 0.25
 
 
-def write_report(replay: Replay, trip: Trip, scores: dict[str, Score], simulated: bool, path: Path) -> None:
-    tracker, journal, faults = trip
-    track = trip.journal.track
-    false = {slot.id for score in scores.values() for slot in score.false_slots}
-    missed = [
-        Slot(
-            0, Pose(place.x, place.y, place.yaw), place.length or 4.5, 1.8, (kind == "free") * (place.capacity or 1), 0
-        )
-        for kind, score in scores.items()
-        for place in score.missed
-    ]
-    verdicts = [(slot, "missed") for slot in missed] + [(s, "false" * (s.id in false)) for s in tracker.slots]
-    verdicts += [(slot, "") for slot in tracker.unconfirmed if not tracker.counts(slot)]
-    cards = [
-        {"slot": slot, "verdict": verdict, "outline": _points(slot.corners())}
-        for slot, verdict in sorted(verdicts, key=lambda card: not card[1])
-    ]
-    left, bottom = track.min(axis=0) - 20
-    right, top = track.max(axis=0) + 20
-    page = (
-        Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-        .get_template("page.html")
-        .stream(
-            replay=replay,
-            tracker=tracker,
-            faults=faults,
-            photograph=partial(_photograph, journal, KDTree(track)),
-            simulated=simulated,
-            scores={kind: score.summary() for kind, score in scores.items()},
-            cards=cards,
-            metres=journal.metres,
-            box=f"{left:.1f} {-top:.1f} {right - left:.1f} {top - bottom:.1f}",
-            track=_points(track),
-            start=track[0] * (1, -1),
-            sections=_section_lines(journal.sections()),
-            timings={stage: _percentiles(counts) for stage, counts in replay.timings.items()},
-        )
+def write_report(replay: Replay, kerb: Kerb, truth: Truth | None, scores: dict[str, Score], path: Path) -> None:
+    tracker, journal, faults = kerb.trip
+    picture = strip.Strip(kerb)
+    frames = list(_spaced(journal.snapshots))
+    stations = kerb.sections[:: (step := max(1, round(1 / kerb.width)))]
+    data = {
+        "length": kerb.length,
+        "ground": picture.ground,
+        "wall": strip.WALL,
+        "tile": strip.TILE,
+        "side": tracker.side,
+        "space": tracker.settings.styles[0].space,
+        "car": [CAR_LENGTH, CAR_WIDTH],
+        "step": step * kerb.width,
+        "stations": _rounded(np.column_stack([stations[key] for key in ("x", "y", "yaw", "out_x", "out_y", "kerb")])),
+        "breaks": _rounded(kerb.breaks * kerb.width),
+        "reasons": [(round(start, 2), words) for start, words in kerb.reasons],
+        "frames": [_frame(kerb, frame) for frame in frames],
+        "places": _places(kerb, truth, scores),
+        "truth": {"frame_id": replay.frame_id}
+        | (truth.model_dump(include={"simulated", "note"}, exclude_unset=True) if truth else {}),
+    }
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").stream(
+        replay=replay,
+        tracker=tracker,
+        kerb=kerb,
+        faults=faults,
+        simulated=truth and truth.simulated,
+        scores={kind: score.summary() for kind, score in scores.items()},
+        data=data,
+        tiles=_packed((tile, STRIP_BYTES * tile.shape[1] // strip.SCALE) for tile in picture.tiles()),
+        frames=_packed((journal.picture(frame, TINT), FRAME_BYTES) for frame in frames),
+        timings={stage: _percentiles(counts) for stage, counts in replay.timings.items()},
     )
     with written_whole(path) as scratch:
         page.dump(str(scratch), "utf-8", "replace")  # picture by picture, so that memory stays flat
 
 
-def _points(rows: Array) -> str:
-    return " ".join(f"{x:.2f},{-y:.2f}" for x, y in rows)
+def _places(kerb: Kerb, truth: Truth | None, scores: dict[str, Score]) -> list[dict[str, Any]]:
+    """Our slots, and the truth's places. Those with an `answer` are what a reviewer decides on."""
+    places: list[dict[str, Any]] = []
+    judged = verdicts(scores)
+    for slot in kerb.trip.tracker.latest():
+        kind = "free" if slot.free else "parked"
+        verdict = judged.get(slot.id)
+        is_open = verdict == "false" or getattr(truth, kind, None) is None
+        answer = {"answer": "rejected" if verdict == "false" else "open"} if is_open else {}
+        at = kerb.locate(slot.pose.x, slot.pose.y, slot.way)
+        places.append({"kind": slot.kind, "verdict": verdict, "at": at, "entry": slot.entry()} | answer)
+    missed = {id(place) for score in scores.values() for place in score.missed}
+    for name in LISTS if truth else ():
+        for place in getattr(truth, name) or ():
+            is_ours = place.side in (None, kerb.trip.tracker.side)
+            places.append(
+                {
+                    "kind": name.removeprefix("maybe_"),
+                    "given": True,
+                    "verdict": "missed" if id(place) in missed else None,
+                    "at": kerb.locate(place.x, place.y) if is_ours else None,
+                    "entry": place.model_dump(exclude_unset=True),
+                    "answer": "maybe" if "maybe" in name else "accepted",
+                }
+            )
+    return places
 
 
-def _section_lines(sections: Array) -> list[tuple[str, str]]:
-    """A line for each unbroken run of one state."""
-    breaks = (np.diff(sections[:, 2]) != 0) | (np.hypot(*np.diff(sections[:, :2], axis=0).T) > 1.5)
-    runs = np.split(sections, np.flatnonzero(breaks) + 1)
-    return [(State(run[0, 2]).name.lower(), _points(np.vstack([run[::5], run[-1]])[:, :2])) for run in runs]
+def _spaced(snapshots: list[Snapshot]) -> Iterator[Snapshot]:
+    metres = FRAME_STEP
+    for before, snapshot in zip(snapshots[:1] + snapshots, snapshots):
+        metres += before.pose.distance(snapshot.pose)
+        if metres >= FRAME_STEP:
+            metres = min(metres - FRAME_STEP, FRAME_STEP / 2)
+            yield snapshot
+
+
+def _frame(kerb: Kerb, frame: Snapshot) -> dict[str, Any]:
+    return {
+        "seconds": round(frame.time - kerb.trip.journal.snapshots[0].time, 2),
+        "along": round(float(np.abs(kerb.ways - frame.way).argmin() * kerb.width), 1) if kerb.length else 0,
+        "pose": _rounded(frame.pose),
+        "size": frame.shape[::-1],
+        "ground": _rounded(frame.camera.projection[:, [0, 1, 3]]),
+    }
+
+
+def _packed(pictures: Iterable[tuple[Array, int]]) -> Iterator[str]:
+    """Each as WebP in base64, at the quality that keeps them within their bytes."""
+    quality, spare = 60, 0
+    for picture, allowed in pictures:
+        spare += allowed
+        while len(webp := cv2.imencode(".webp", picture, [cv2.IMWRITE_WEBP_QUALITY, quality])[1]) > spare:
+            if quality > 10:
+                quality -= 10
+            else:
+                picture = cv2.resize(picture, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
+        spare -= len(webp)
+        quality += 5 * (spare > allowed and quality < 80)
+        yield base64.b64encode(webp.tobytes()).decode()
+
+
+def _rounded(values: Any) -> Any:
+    return np.round(values, 3).tolist()
 
 
 def _percentiles(counts: Counter[float]) -> list[float]:
     return np.percentile(list(counts.elements()), [50, 99]).tolist()
-
-
-def _photograph(journal: Journal, track: KDTree, slot: Slot) -> dict[str, Any]:
-    """The snapshot that shows the slot nearest and most centrally, with its outline drawn in."""
-    best = None
-    best_cost = np.inf
-    for index in sorted(track.query_ball_point(slot.pose[:2], 25)):
-        snapshot = journal.snapshots[index]
-        projection = snapshot.camera.projection @ snapshot.pose.inverse.matrix
-        u, v, z = projection @ [slot.pose.x, slot.pose.y, 0, 1]
-        off_centre = abs(2 * u / snapshot.shape[1] - z)
-        if off_centre < z and 0 < v < z * snapshot.shape[0] and z + 2 * off_centre < best_cost:
-            best = (snapshot, projection)
-            best_cost = z + 2 * off_centre
-    if best is None:
-        return {}
-    picture = journal.picture(best[0])
-    corners = slot.corners()
-    outline = np.linspace(corners, np.roll(corners, -1, axis=0), 30, axis=1).reshape(-1, 2)
-    pixels = np.column_stack([outline, np.zeros(len(outline)), np.ones(len(outline))]) @ best[1].T
-    pixels = pixels[pixels[:, 2] > 0.3]
-    cv2.polylines(picture, [(pixels[:, :2] / pixels[:, 2:]).astype(np.int32)], False, (255, 255, 255), 1, cv2.LINE_AA)
-    jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
-    return {"jpeg": base64.b64encode(jpeg).decode(), "seconds": (best[0].stamp - journal.snapshots[0].stamp) / 1e9}

@@ -1,37 +1,47 @@
-"""`slots.json`, `slots.csv` and `slots.geojson`."""
+"""`slots.json`, `slots.csv` and `slots.geojson`, and which files are a replay's own."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.spatial import KDTree
-
 from geoseg_ros.files import claim, write_text
-from geoseg_ros.replay.journal import Journal
-from geoseg_ros.replay.run import Replay, Trip
-from geoseg_ros.scoring.truth import Score
-from geoseg_ros.survey.slots import Slot
+from geoseg_ros.replay.run import Replay
+from geoseg_ros.report.globe import Globe, feature, position
+from geoseg_ros.report.kerb import Kerb
+from geoseg_ros.scoring.truth import Score, verdicts
 
 FORMAT = 1
-COLUMNS = ("kind", "id", "x", "y", "yaw", "length", "depth", "capacity", "confidence", "time", "side")
+COLUMNS = (
+    *("kind", "id", "x", "y", "yaw", "length", "depth", "capacity", "confidence"),
+    *("time", "side", "latitude", "longitude", "verdict", "reason"),
+)
+GEOJSON = b'{"type": "FeatureCollection", "features": ['
 FILES = {  # and how each starts
     "slots.json": b'{\n "format": 1,\n "frame_id"',
     "slots.csv": ",".join(COLUMNS[:9]).encode(),
-    "slots.geojson": b'{"type": "FeatureCollection", "features": [',
+    "slots.geojson": GEOJSON,
     "report.html": b'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
 }
-EARTH_RADIUS = 6_378_137.0
 
 
-def claim_folder(folder: Path, names: Iterable[str] = FILES) -> None:
+def claim_folder(folder: Path, files: dict[str, bytes] = FILES) -> None:
     """Refuse to replace files that no earlier replay wrote."""
-    for name in names:
-        claim(folder / name, partial(_starts_with, FILES[name]))
+    for name, start in files.items():
+        claim(folder / name, partial(_starts_with, start))
+
+
+def clear_folder(folder: Path, files: dict[str, bytes] = FILES) -> None:
+    """Delete what an earlier replay wrote, which would pass for this one's, and the folder if that was all."""
+    for name, start in files.items():
+        if (folder / name).is_file() and _starts_with(start, folder / name):
+            (folder / name).unlink()
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _starts_with(start: bytes, path: Path) -> bool:
@@ -39,54 +49,55 @@ def _starts_with(start: bytes, path: Path) -> bool:
         return file.read(len(start)) == start
 
 
-def write_slots(replay: Replay, trip: Trip, scores: dict[str, Score], folder: Path) -> None:
-    tracker, journal, faults = trip
+def write_slots(replay: Replay, kerb: Kerb, scores: dict[str, Score], folder: Path) -> None:
+    tracker, journal, faults = kerb.trip
+    globe, judged = Globe(journal), verdicts(scores)
+    entries = {
+        slot.id: slot.entry()
+        | position(globe.degrees(slot.centre, slot.way))
+        | ({"verdict": judged[slot.id]} if slot.id in judged else {})
+        for slot in tracker.latest()
+    }
+    missed = [
+        {"kind": kind}
+        | place.model_dump(include={"x", "y", "yaw", "length", "capacity", "side"}, exclude_unset=True)
+        | {"verdict": "missed", "reason": kerb.why(place.x, place.y, place.length or 0)}
+        for kind, score in scores.items()
+        for place in score.missed
+    ]
     results = {
         "format": FORMAT,
         "frame_id": replay.frame_id,
         "complete": replay.complete,
         "free_count": tracker.free_count,
         "parked_count": tracker.parked_count,
-        "free": [slot.entry() for slot in tracker.slots if slot.kind == "free"],
-        "parked": [slot.entry() for slot in tracker.slots if not slot.free],
-        "unconfirmed": [slot.entry() for slot in tracker.unconfirmed],
+        "free": [entries[slot.id] for slot in tracker.slots if slot.kind == "free"],
+        "parked": [entries[slot.id] for slot in tracker.slots if not slot.free],
+        "unconfirmed": [entries[slot.id] for slot in tracker.unconfirmed],
         "faults": [fault.entry() for fault in faults],
         "config": replay.config.model_dump(),
-    } | ({"scores": {kind: score.summary() for kind, score in scores.items()}} if scores else {})
+        **({"scores": {kind: score.summary() for kind, score in scores.items()}, "missed": missed} if scores else {}),
+        "surveyed_metres": kerb.surveyed,
+        "unseen_metres": kerb.unseen,
+    }
     write_text(folder / "slots.json", json.dumps(results, indent=1) + "\n")
 
-    writer = csv.DictWriter(table := io.StringIO(), COLUMNS)
-    writer.writeheader()
-    writer.writerows({"kind": slot.kind} | slot.entry() for slot in tracker.slots)
-    write_text(folder / "slots.csv", table.getvalue())
+    rows = [{"kind": slot.kind} | entries[slot.id] for slot in tracker.slots]
+    write_table(folder / "slots.csv", COLUMNS, rows + [each | {"kind": f"missed_{each['kind']}"} for each in missed])
 
     (folder / "slots.geojson").unlink(missing_ok=True)  # an earlier drive's would pass for this one's
     if journal.fixes:
-        features = [feature for feature in map(_Globe(journal).feature, tracker.slots) if feature]
-        write_text(folder / "slots.geojson", json.dumps({"type": "FeatureCollection", "features": features}) + "\n")
+        outlines = (globe.degrees(slot.corners() @ [1, 1j], slot.way) for slot in tracker.slots)
+        features = [feature(outline, row) for outline, row in zip(outlines, rows) if outline is not None]
+        write_features(folder / "slots.geojson", features)
 
 
-class _Globe:
-    """Odometry drifts, so each slot is aligned with the fixes of the 60 m around it."""
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    writer = csv.DictWriter(table := io.StringIO(), columns)
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, table.getvalue())
 
-    def __init__(self, journal: Journal) -> None:
-        fixes = np.array(sorted(journal.fixes))
-        stamps = np.array([s.stamp for s in journal.snapshots], float)
-        self._tree = KDTree(journal.track)
-        self._track = journal.track @ [1, 1j]
-        self._places = np.array([np.interp(stamps, fixes[:, 0], degrees, np.nan, np.nan) for degrees in fixes.T[1:]])
 
-    def feature(self, slot: Slot) -> dict[str, Any] | None:
-        passed = self._tree.query(slot.pose[:2])[1]
-        near = np.arange(max(0, passed - 20), min(len(self._track), passed + 21))
-        if len(near := near[~np.isnan(self._places[0, near])]) < 3:
-            return None
-        latitude, longitude = self._places[:, near]
-        metres = np.radians(EARTH_RADIUS) * np.array([np.cos(np.radians(latitude.mean())), 1])  # a degree east, north
-        ours = self._track[near]
-        theirs = longitude * metres[0] + 1j * latitude * metres[1]
-        turn = np.exp(1j * np.angle(np.vdot(ours - ours.mean(), theirs - theirs.mean())))
-        corners = (slot.corners() @ [1, 1j] - ours.mean()) * turn + theirs.mean()
-        ring = (np.column_stack([corners.real, corners.imag]) / metres).round(7).tolist()
-        geometry = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
-        return {"type": "Feature", "geometry": geometry, "properties": {"kind": slot.kind} | slot.entry()}
+def write_features(path: Path, features: list[dict[str, Any]]) -> None:
+    write_text(path, json.dumps({"type": "FeatureCollection", "features": features}) + "\n")

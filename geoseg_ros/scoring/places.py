@@ -36,6 +36,9 @@ class Place(BaseModel):
     depth: Any = None
     confidence: Any = None
     time: Any = None
+    latitude: Any = None
+    longitude: Any = None
+    verdict: Any = None
     width: Any = None
     offset: Any = None
     note: Any = None
@@ -75,7 +78,7 @@ def judge_vehicles(slots: list[Slot], true: list[Place], maybe: list[Place]) -> 
         for slot in slots
     ]
     claims = []
-    for slot, seat in zip(slots, _seated(costs, [1] * len(places))):
+    for slot, seat in zip(slots, seated(costs, [1] * len(places))):
         found = seat is not None and seat < len(true)
         claims.append(Claim(slot, seat if found else None, found, seat is None))
     return claims
@@ -107,7 +110,7 @@ def judge_spaces(slots: list[Slot], true: list[Place], capacities: list[int], ma
         {j: math.dist(slot.pose[:2], tree.data[j]) / (1 + longest) + SECOND_CHOICE * (j >= len(true)) for j in indices}
         for slot, indices in spaces
     ]
-    seats = _seated(costs, [*capacities, *(place.capacity or 0 for place in maybe)])
+    seats = seated(costs, [*capacities, *(place.capacity or 0 for place in maybe)])
     claims = []
     for (slot, indices), seat in zip(spaces, seats):
         found = seat is not None and seat < len(true)
@@ -121,7 +124,7 @@ def judge_spaces(slots: list[Slot], true: list[Place], capacities: list[int], ma
     return claims
 
 
-def _seated(costs: list[dict[int, float]], capacities: list[int]) -> list[int | None]:
+def seated(costs: list[dict[int, float]], capacities: list[int]) -> list[int | None]:
     """A place for as many claims as can be, and then at the least cost. Each also has a costly stand-in for none."""
     if not costs:
         return []

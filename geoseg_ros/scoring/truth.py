@@ -15,6 +15,7 @@ from geoseg_ros.geometry.camera import Side
 from geoseg_ros.scoring.places import Claim, Place, judge_spaces, judge_vehicles, spots
 from geoseg_ros.survey.slots import Slot
 
+LISTS = "parked", "free", "maybe_parked", "maybe_free"
 PASSED = 8.0  # a place further than this from every pose of the drive was not reached
 PASSED_SIMULATED = 12.0  # the simulator lists only what its whole drive passes, the furthest kerbs included
 
@@ -39,6 +40,9 @@ class Truth(BaseModel):
     faults: Any = None
     config: Any = None
     scores: Any = None
+    missed: Any = None
+    surveyed_metres: Any = None
+    unseen_metres: Any = None
     note: Any = None
 
     @model_validator(mode="after")
@@ -46,6 +50,12 @@ class Truth(BaseModel):
         if all(said is None for said in (self.free, self.parked, self.free_count, self.parked_count)):
             raise ValueError("it has none of free, parked, free_count and parked_count")
         return self
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether it can score each side of the street apart."""
+        pairs = (self.free, self.free_count), (self.parked, self.parked_count)
+        return all(count is None if places is None else all(place.side for place in places) for places, count in pairs)
 
     @classmethod
     def load(cls, path: Path) -> "Truth":
@@ -63,6 +73,7 @@ class Score:
     length_errors: list[float] = field(default_factory=list)
     missed: list[Place] = field(default_factory=list)
     false_slots: list[Slot] = field(default_factory=list)
+    found_slots: list[Slot] = field(default_factory=list)
 
     def __add__(self, other: "Score") -> "Score":
         return Score(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
@@ -113,6 +124,12 @@ def score(slots: list[Slot], truth: Truth, track: Array, side: Side, space_lengt
     return scores
 
 
+def verdicts(scores: dict[str, Score]) -> dict[int, str]:
+    """By the slots' ids. A stretch with one false space is false, and a slot where any answer is right has none."""
+    found = {slot.id: "found" for each in scores.values() for slot in each.found_slots}
+    return found | {slot.id: "false" for each in scores.values() for slot in each.false_slots}
+
+
 def _tally(claims: list[Claim], places: list[Place], capacities: list[int], passed: Array) -> Score:
     by_place: dict[int | None, list[Claim]] = defaultdict(list)
     for claim in claims:
@@ -120,6 +137,7 @@ def _tally(claims: list[Claim], places: list[Place], capacities: list[int], pass
 
     false = [claim.slot for claim in claims if claim.false]
     result = Score(false=len(false), false_slots=list(dict.fromkeys(false)))
+    result.found_slots = list(dict.fromkeys(claim.slot for claim in claims if claim.found))
     for index, (place, capacity) in enumerate(zip(places, capacities)):
         own = by_place[index]
         if not own and not passed[index]:

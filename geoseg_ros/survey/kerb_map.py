@@ -100,8 +100,8 @@ class KerbMap:
                 heading = np.exp(1j * slot.pose.yaw) * self._turn / row.onwards[nearest]
                 ends = way + np.sign(heading.real) * slot.length * np.linspace(-0.5, 0.5, (slot.capacity or 1) + 1)
                 shares = row.metres(row.seen, ends[:-1], ends[1:]) / np.diff(ends)
-                if (is_seen := shares > (1 / 4 if slot.free else 1 / 2)).any():  # a space that is in doubt goes
-                    self._left[slot.id] = _unseen_part(slot, is_seen)
+                if (left := unseen_part(slot, shares)) is not slot:
+                    self._left[slot.id] = left
                     if way + slot.length / 2 < final:
                         self._settle(slot.id)
 
@@ -158,8 +158,11 @@ def _tile(point: complex) -> complex:
     return complex(point.real // TILE, point.imag // TILE)
 
 
-def _unseen_part(slot: Slot, is_seen: Array) -> Slot | None:
-    """The longest run of its spaces that were not seen."""
+def unseen_part(slot: Slot, shares: Array) -> Slot | None:
+    """Its longest run of spaces that a later pass did not see, given the share of each that it did."""
+    is_seen = shares > (1 / 4 if slot.free else 1 / 2)  # a space that is in doubt goes
+    if not is_seen.any():
+        return slot
     cuts = np.flatnonzero([True, *is_seen, True])
     longest = np.diff(cuts).argmax()
     first, stop = int(cuts[longest]), int(cuts[longest + 1]) - 1
