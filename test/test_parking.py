@@ -239,6 +239,24 @@ def test_stopping_and_reversing_count_nothing_twice(legs, depth_source):
     check(driven(row(), legs=legs), 5, 3, depth_source=depth_source)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wild_path_harms_nothing_that_follows(seed):
+    """Turns on the spot make sections cross, and give them no width."""
+    rng = np.random.default_rng(seed)
+    drive, tracker = driven(row()), ParkingTracker(Config(section_width=rng.choice([0.1, 0.2, 1.0])))
+    pose = Pose(0, 300)
+    for time in rng.choice(drive.frame_times, 40):
+        shot = drive.shot(time, picture=False)
+        pose @= Pose(rng.choice([-0.3, 0.21, 0.3, 3.0]), rng.normal(0, 0.1), rng.uniform(-0.9, 0.9))
+        tracker.update(View(shot.labels, shot.depth, drive.camera), pose)
+    tracker.interrupt()
+    for time in drive.frame_times:
+        shot = drive.shot(time, picture=False)
+        tracker.update(View(shot.labels, shot.depth, drive.camera), drive.reckoned(time))
+    assert all(np.isfinite([*slot.pose, slot.length]).all() for slot in tracker.slots)
+    assert sum(not slot.free for slot in tracker.slots if slot.pose.y < 100) == 5
+
+
 def test_a_street_driven_only_in_reverse():
     drive = driven(row(), 4)
     drive.odometry, drive.times, shoot = drive.odometry[::-1], drive.times, drive.shot

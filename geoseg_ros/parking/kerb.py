@@ -23,7 +23,7 @@ def trace_kerb(sections: Array, beliefs: Array) -> None:
         totals, earlier = earlier, totals
         leader = int(np.argmax(earlier)) - 1
         stepped = earlier[leader + 1] - STEP_COST
-        area = sections[i].width * CELL
+        area = sections[i].step * CELL
         border_inside = border_behind = road_before = 0.0
         for k in range(behind):
             border_behind -= beliefs[i, k].road

@@ -115,6 +115,7 @@ class Path:
         new["yaw"] = poses[:, 2]
         new["out_x"] = self._slant * cos - side * sin
         new["out_y"] = self._slant * sin + side * cos
+        new["step"] = self._width
         new["flare"] = flare = -side * self._direction * curvature * self._width
         new["width"] = self._width + flare * abs(self._flank)
         return new

@@ -12,7 +12,8 @@ SECTION = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "yaw")),  # where it starts on our flank, and our heading there
         *((name, "f8") for name in ("out_x", "out_y")),  # where it goes for each metre out
-        *((name, "f8") for name in ("width", "flare")),  # at our flank, and what a bend adds for each metre out
+        ("step", "f8"),  # metres of path from one to the next
+        *((name, "f8") for name in ("width", "flare")),  # that at our flank, and what a bend adds for each metre out
         ("kerb", "f8"),  # metres out to the kerb line
         ("kerb_seen", "f8"),  # from 1 where a border shows behind that line to -1 where the road goes on
         ("border", "f8"),  # metres out to the kerb line, or to a vehicle if there is one

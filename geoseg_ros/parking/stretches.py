@@ -88,7 +88,7 @@ def _free_runs(
 @kernel
 def _is_corner(sections: Array, beliefs: Array, i: int, depth: float, slant: float) -> bool:
     """Whether the kerb runs away on both sides of a section, or a slanted one has its mouth before a driveway."""
-    kerb, width = sections[i].kerb, sections[0].width
+    kerb, width = sections[i].kerb, sections[0].step
     lean, behind = round(abs(slant) * kerb / width), min(round((kerb + DOOR) / CELL), beliefs.shape[1] - 1)
     for beside in range(max(0, i - lean), min(i + lean, len(sections))):
         if beliefs[beside, behind].road > 1 / 2:
@@ -136,12 +136,12 @@ def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth:
     At the end of a recess it comes in quickly, by a parked car's `depth` and by less than a lane's width.
     """
     unbroken, inside = 0, 0.0
-    back = min(max(end - direction * round(CAR_LENGTH / sections[0].width), 0), len(sections) - 1)
+    back = min(max(end - direction * round(CAR_LENGTH / sections[0].step), 0), len(sections) - 1)
     slope = max(0.0, sections[back].kerb - sections[end].kerb) / CAR_LENGTH  # as when we change lanes
-    for step in range(1, round(2 * CAR_LENGTH / sections[0].width)):
+    for step in range(1, round(2 * CAR_LENGTH / sections[0].step)):
         if not 0 <= end + direction * step < len(sections):
             break
-        section, way = sections[end + direction * step], step * sections[0].width
+        section, way = sections[end + direction * step], step * sections[0].step
         comes_in = sections[end].kerb - section.kerb
         unbroken += unbroken == step - 1 and abs(comes_in) <= depth / 2 and way <= 2 * length
         if section.kerb_seen > 1 / 2 and comes_in > depth - DOOR + (slope + KERB_SLOPE / 3) * way:

@@ -29,6 +29,7 @@ class ParkingTracker:
         self.ledger = Ledger()
         self._pace = PaceDetector()
         self._pose = Pose()
+        self._unread = 0.0  # metres since the sections were last read from the grid
         self._open_from = 0  # the first section that no settled span has dealt with
 
     def counts(self, slot: Slot) -> bool:
@@ -80,8 +81,11 @@ class ParkingTracker:
             self.path.mark("paced", paced + CAR_LENGTH)
         if view.depth is None and view.trust < 1 - LABEL_ERROR:  # such a picture loses posts
             self.path.mark("barred", travelled + CAR_LENGTH)
-        self.path.read(self.grid)
-        self._read_row(self.path)
+        self._unread += travelled
+        if self._unread >= FRESH_VIEW / 2 or not follows:
+            self._unread = 0.0
+            self.path.read(self.grid)
+            self._read_row(self.path)
 
     def retune(self, settings: ParkingSettings) -> None:
         """Take new `THRESHOLDS`. The open slots follow at once, and the closed ones stay."""

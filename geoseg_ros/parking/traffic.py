@@ -26,7 +26,7 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
                 blurred = beliefs[i, max(0, k - thick) : k + 2 * thick]["vehicle"].max() > 0
                 at_kerb = sections[i].kerb - k * CELL < CAR_WIDTH + 2 * DOOR
                 moved[k] = (
-                    0.0 if blurred else moved[k] + trail * sections[i].width / (1 + at_kerb)
+                    0.0 if blurred else moved[k] + trail * sections[i].step / (1 + at_kerb)
                 )  # a standing flank's blur is no trail
                 longest[k] = max(longest[k], moved[k])
             else:
@@ -41,9 +41,9 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
 @kernel
 def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: float, depth: float) -> bool:
     """Whether a vehicle's ends moved by more than the depth's error, or by three times that if it is at the kerb."""
-    around = round(CAR_LENGTH / 4 / sections[0].width)
+    around = round(CAR_LENGTH / 4 / sections[0].step)
     body = beliefs[max(0, start - around) : stop + around, round(near / CELL) + 2 : round((near + CAR_WIDTH) / CELL)]
-    moved = body["shift"].sum() * sections[0].width * CELL / CAR_WIDTH
+    moved = body["shift"].sum() * sections[0].step * CELL / CAR_WIDTH
     at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
     return bool(moved > (1 + 2 * at_kerb) * (CELL + RANGE_ERROR * (near + CAR_LENGTH)))
 

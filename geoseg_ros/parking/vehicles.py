@@ -47,7 +47,7 @@ def find_vehicles(
     for start, stop, style, length, near, gain, _ in boxes.tolist():
         start, stop = first + start, first + stop
         if near <= reach and not has_crept(sections, beliefs, start, stop, near, styles[style].depth):
-            stayed = beliefs["stayed"][start:stop].sum() * CELL * sections["width"][0] > VEHICLE_COST
+            stayed = beliefs["stayed"][start:stop].sum() * CELL * sections["step"][0] > VEHICLE_COST
             confidence = (1 if stayed else 1 - LABEL_ERROR) / (1 + math.exp(-gain / VEHICLE_COST))
             vehicles.append(Span(start, stop, styles[style], length, (near, near), confidence))
     return vehicles
@@ -56,7 +56,7 @@ def find_vehicles(
 @kernel
 def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: Array) -> Array:
     sums = _running_sums(sections, beliefs, styles[:, 1], nears)
-    gap = max(1, round(DOOR / sections[0].width))
+    gap = max(1, round(DOOR / sections[0].step))
     best = np.zeros((len(sections) + 1, len(styles)), BOX)  # the last box of the best row up to each section
     for style in range(len(styles)):
         best[0, style].total = -STYLE_COST * (style != usual)
@@ -64,7 +64,7 @@ def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: A
         for style in range(len(styles)):
             car, depth, longest = styles[style, 0], styles[style, 1], styles[style, 2]
             best[stop, style] = best[stop - 1, style]
-            box, lately = best[stop, style], max(0, stop - round(car / sections[0].width))
+            box, lately = best[stop, style], max(0, stop - round(car / sections[0].step))
             for n in range(len(nears)):
                 end = sums[style, stop, n]
                 recent = min(sums[style, lately, n].gain, sums[style, (lately + 2 * stop) // 3, n].gain)
