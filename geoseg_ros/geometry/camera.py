@@ -32,6 +32,8 @@ class Camera:
     orientation: Quaternion
 
     def __post_init__(self) -> None:
+        for name in ("fx", "fy", "cx", "cy"):  # an integer would make the kernels compile again
+            object.__setattr__(self, name, float(getattr(self, name)))
         for name, length in (("position", 3), ("orientation", 4)):
             values = tuple(map(float, getattr(self, name)))
             if len(values) != length or not all(map(math.isfinite, values)):
