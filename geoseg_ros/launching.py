@@ -15,6 +15,7 @@ from ament_index_python import get_package_prefix, get_package_share_directory
 from launch.actions import DeclareLaunchArgument
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from rclpy.validate_topic_name import validate_topic_name
 
 CONFIG = Path(get_package_share_directory("geoseg_ros")) / "config"
 GEOSEG = str(Path(get_package_prefix("geoseg_ros")) / "lib/geoseg_ros/geoseg")
@@ -26,6 +27,8 @@ TOPICS = {
     "disparity": ("camera/disparity", "its DisparityImage, if there is one"),
     "depth": ("camera/depth", "or its depth Image; its /compressedDepth form is used too"),
     "odom": ("odom", "the vehicle's Odometry, PoseStamped or TwistStamped; without one, /tf is used"),
+    "tf": ("/tf", "the transforms, if the vehicle has them under another name"),
+    "tf_static": ("/tf_static", "the fixed ones, likewise"),
 }
 OPTIONS = {
     "config": (str(CONFIG / "parking.yaml"), "the parameter file"),
@@ -54,7 +57,7 @@ def is_on(given: Given, name: str) -> bool:
 
 def plan_for(given: Given, *arguments: str) -> dict[str, Any]:
     given = {**given, "config": str(Path(given["config"]).expanduser())}
-    options = [f"--{n.replace('_', '-')}={given[n]}" for n in OPTIONS if given[n] and n not in ("rviz", "slot_log")]
+    options = [f"--{n.replace('_', '-')}={given[n]}" for n in OPTIONS if given[n] and n != "rviz"]
     answer = subprocess.run([GEOSEG, "plan", *options, *arguments], capture_output=True, text=True)
     if answer.returncode:
         raise ValueError(answer.stderr.strip().splitlines()[-1])
@@ -64,6 +67,8 @@ def plan_for(given: Given, *arguments: str) -> dict[str, Any]:
 def nodes(given: Given, plan: Mapping[str, Any], named: Given) -> list[Node]:
     """`named` has the topics' names, by the keys of `TOPICS`."""
     topics = {topic: TRANSPORT.sub("", named[key]) for key, (topic, _) in TOPICS.items() if key in named}
+    for name in topics.values():  # a node that refused one would start again and again
+        validate_topic_name(name)
     stages = {"segmentation_node": topics, "parking_node": topics}
     if plan["raw"]:
         rectified = {f"camera/{n}": f"rectified/{n}" for n in ("image_rect", "camera_info", "disparity", "depth")}
@@ -71,7 +76,7 @@ def nodes(given: Given, plan: Mapping[str, Any], named: Given) -> list[Node]:
         stages |= {"rectify_node": topics | own, "segmentation_node": topics | rectified}
     if plan["from_motion"]:
         stages["stereo_fusion_node"] = stages["segmentation_node"]
-    values = plan["parameters"] | ({"slot_log": given["slot_log"]} if given["slot_log"] else {})
+    values = plan["parameters"]
     # launch would read a text such as `2024` or `a: b` as YAML.
     parameters = {k: ParameterValue(v, value_type=str) if isinstance(v, str) else v for k, v in values.items()}
     common = {"namespace": given["namespace"], "output": "screen"}

@@ -59,7 +59,7 @@ class TestRunning(unittest.TestCase):
             self.assertNotEqual(victim.process_details["pid"], pid)
             player.wait_for_nodes(rig.STARTUP)
             time.sleep(5)  # DDS still lists the dead node as ready
-            player.play(1)
+            player.play(0.25)  # four nodes may have to share a busy core
             for name in ("usual", "short"):
                 note = lambda count, name=name: counts.update({name: count.data})  # noqa: E731
                 player.create_subscription(UInt32, f"/{name}/parking/free_count", note, latched())

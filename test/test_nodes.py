@@ -29,14 +29,14 @@ from std_srvs.srv import Trigger
 from stereo_msgs.msg import DisparityImage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from geoseg_ros.bags.inputs import Inputs
 from geoseg_ros.bags.reader import Bag
-from geoseg_ros.bags.topics import OUR_OUTPUT
+from geoseg_ros.bags.topics import OUR_OUTPUT, Topics
 from geoseg_ros.bags.writer import write_bag
 from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields, stamp_of
-from geoseg_ros.messages.calibration import Calibration
 from geoseg_ros.messages.depth import to_depth
 from geoseg_ros.messages.images import to_labels
 from geoseg_ros.nodes import drawing, rig
@@ -74,14 +74,14 @@ def listener():
         yield Listener()
 
 
-def test_the_live_nodes_count_kitti_0005_as_replay_does(geoseg, data, tmp_path):
-    bag, calibration = Bag(data / "drives/kitti_0005/bag"), Calibration(Config())
-    calibration.add_info(bag.first("/camera/camera_info"))
-    calibration.frames.add_static(bag.first("/tf_static"))
+@pytest.mark.parametrize("name", ["kitti_0005", "nuscenes_0916_front_right"])
+def test_the_live_nodes_count_a_real_drive_as_replay_does(geoseg, data, name, tmp_path):
+    bag = Bag(data / "drives" / name / "bag")
     geoseg("replay", bag.path, "-o", tmp_path)
     replayed = json.loads((tmp_path / "slots.json").read_text())
-    live = rig.count_live(bag, mount_of(calibration.camera((187, 621))))
+    live = rig.count_live(bag, mount_of(Inputs(bag, Config(), Topics()).camera))
     assert live == (replayed["free_count"], replayed["parked_count"])
+    assert replayed["parked_count"] >= 3
 
 
 def test_four_nodes_count_from_a_raw_fisheye(raw):
@@ -279,6 +279,23 @@ def test_diagnostics_name_a_wrong_mount_and_then_a_frozen_camera(listener, drive
     assert "m of kerb not surveyed" in frozen.message
     assert "the mount is off" in frozen.message
     assert np.degrees(listener.last["parking/mount_correction"].data[0]) == pytest.approx(-8, abs=1)
+
+
+def test_depth_from_motion_leaves_a_sensors_depth_unread(listener):
+    def heard():
+        return {name for name in ("image_rect", "disparity", "depth") if count(f"camera/{name}")}
+
+    count = listener.node.count_subscribers
+    with rig.node_process("segmentation_node", {"depth_source": "motion"}):
+        listener.until(lambda: count("parking/mount_correction"))  # its last subscription
+        assert heard() == {"image_rect", "disparity"}
+
+
+def test_the_plan_refuses_a_slot_log_that_the_node_would(refusal, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("my notes")
+    assert "something else than slots" in refusal("plan", "--slot-log", notes)
+    assert str(tmp_path) in refusal("plan", "--slot-log", tmp_path)
+    assert notes.read_text() == "my notes"
 
 
 def test_a_large_image_is_not_filled_byte_by_byte():

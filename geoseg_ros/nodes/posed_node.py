@@ -38,6 +38,8 @@ class PosedNode(CameraNode):
 
     def listen_to_odometry(self) -> None:
         """`odom` takes the type that is published on it. While nothing is, the motion is looked for on /tf."""
+        if self.resolve_topic_name("odom") == self.resolve_topic_name("/tf"):
+            return  # which is read already
         self._subscription = self.subscribe(Odometry, "odom", self._on_odometry, MOTION_QOS)
         every(self, 0.2, partial(self._follow_type, self._subscription.topic_name))
 

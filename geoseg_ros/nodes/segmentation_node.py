@@ -38,9 +38,8 @@ class SegmentationNode(CameraNode):
         self._overlay = self.output(Image, "segmentation/overlay")
         self._info = self.output(CameraInfo, "segmentation/camera_info")
         self._points = self.output(PointCloud2, "segmentation/points")
-        self.listen(
-            "camera/image_rect", "camera/camera_info", {"camera/disparity": DisparityImage, "camera/depth": Image}
-        )
+        measured = {} if self.config.depth_source == "motion" else {"camera/depth": Image}
+        self.listen("camera/image_rect", "camera/camera_info", {"camera/disparity": DisparityImage} | measured)
         self.listen_to_watch()
 
     def on_pair(self, pair: Pair) -> None:
