@@ -333,3 +333,19 @@ def test_rviz_shows_topics_that_the_nodes_publish():
     displays = yaml.safe_load(shipped("config/parking.rviz").read_text())["Visualization Manager"]["Displays"]
     assert len(displays) == 7
     assert all(OUR_OUTPUT.search(f"/{display['Topic']['Value']}") for display in displays)
+
+
+def test_nothing_is_left_to_compile_once_the_nodes_are_ready(raw, simulated):
+    """A node would drop seconds of its first drive."""
+    code = """
+import gc, numba, pathlib, sys
+from geoseg_ros.replay.run import Config, Replay, Topics
+def compiled():
+    return sum(len(each.signatures) for each in gc.get_objects() if isinstance(each, numba.core.dispatcher.Dispatcher))
+replays = [Replay(pathlib.Path(bag), Config(), Topics()) for bag in sys.argv[1:]]
+before = compiled()
+for replay in replays:
+    replay.run()
+assert compiled() == before > 0
+"""
+    subprocess.run([sys.executable, "-c", code, raw[1], simulated / "bag"], check=True)
