@@ -282,13 +282,12 @@ def test_diagnostics_name_a_wrong_mount_and_then_a_frozen_camera(listener, drive
 
 
 def test_depth_from_motion_leaves_a_sensors_depth_unread(listener):
-    def heard():
-        return {name for name in ("image_rect", "disparity", "depth") if count(f"camera/{name}")}
+    def is_heard(topic):
+        return listener.node.count_subscribers(f"/moving/{topic}") > 0
 
-    count = listener.node.count_subscribers
-    with rig.node_process("segmentation_node", {"depth_source": "motion"}):
-        listener.until(lambda: count("parking/mount_correction"))  # its last subscription
-        assert heard() == {"image_rect", "disparity"}
+    with rig.node_process("segmentation_node", {"depth_source": "motion"}, "__ns:=/moving"):
+        listener.until(lambda: is_heard("camera/disparity") and is_heard("parking/mount_correction"))  # the last made
+        assert not is_heard("camera/depth")
 
 
 def test_the_plan_refuses_a_slot_log_that_the_node_would(refusal, tmp_path):
