@@ -11,8 +11,14 @@ import cv2
 import numpy as np
 import pytest
 
+from geoseg_ros.bags.topics import Topics
 from geoseg_ros.bags.writer import write_bag
 from geoseg_ros.cli import main
+from geoseg_ros.config import Config
+from geoseg_ros.replay.run import Replay
+from geoseg_ros.report.district import District, Survey
+from geoseg_ros.report.kerb import Kerb
+from geoseg_ros.report.page import write_report
 from geoseg_ros.scoring.truth import Truth
 
 webdriver = pytest.importorskip("selenium.webdriver")
@@ -148,3 +154,17 @@ def test_a_given_truth_is_corrected_and_loses_nothing_else(browser, runs):
     assert any("missed parked" in press(browser, "n") for _ in range(5))
     press(browser, "r")
     assert [place.note for place in Truth.load(saved(browser, runs)).parked] == [None] * 3
+
+
+@pytest.mark.parametrize("case", ["one frame", "no evidence"])
+def test_a_drive_with_next_to_no_kerb_has_its_report_and_totals(browser, recorded, tmp_path, monkeypatch, case):
+    write_bag(tmp_path / "bag", recorded[:12] if case == "one frame" else recorded[:200])
+    replay = Replay(tmp_path / "bag", Config(), Topics())
+    if case == "no evidence":
+        monkeypatch.setattr(replay.pipeline.tracker, "update", lambda *_: None)  # as when the watch trusts nothing
+    replay.run()
+    write_report(replay, kerb := Kerb(replay.trips[0]), None, {}, tmp_path / "report.html")
+    browser.get((tmp_path / "report.html").as_uri())
+    assert "0 m surveyed" in browser.find_element("class name", "counts").text
+    assert (kerb.unseen > 5) == (case == "no evidence")
+    assert District([Survey.of("bag", kerb)] * 2, None).totals["free_count"] == 0

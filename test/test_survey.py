@@ -14,7 +14,9 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.parking.view import View
 from geoseg_ros.simulation.drive import Conditions, Drive
+from geoseg_ros.simulation.layout import Layout
 from geoseg_ros.simulation.street import Street
+from geoseg_ros.simulation.trial import track_drive
 from geoseg_ros.survey.slot_log import SlotLog
 
 LAP = 400.0
@@ -107,12 +109,22 @@ def test_a_space_that_was_taken_meanwhile_is_gone(film):
     assert counts(tracker) == (16, 0)
 
 
-@pytest.mark.parametrize("radius", [0.5, 3, 6])
-def test_a_u_turn_gives_both_kerbs(film, radius):
-    tracker = ParkingTracker(Config())
-    turned = drive_blind(tracker, film, drive_past(tracker, film, Pose()), math.pi * radius + 1, math.pi)
-    drive_past(tracker, film, turned)
-    assert counts(tracker) == (20, 8)
+@pytest.mark.parametrize("radius", [1.5, 5])
+def test_a_u_turn_gives_both_kerbs(radius):
+    there = [Pose(x, -radius) for x in range(0, 42, 2)]
+    turn = [Pose(42 + radius * math.sin(a), -radius * math.cos(a), a) for a in np.linspace(0, math.pi, 9)]
+    path = [*there, *turn, *(Pose(x, radius, math.pi) for x, *_ in reversed(there))]
+    cars = [(x, side * (radius + 2.9), 0) for x in (4, 9.6, 22, 27.6, 33.2, 38.8) for side in (1, -1)]
+    layout = Layout(
+        path=[(0.5 * step, *pose) for step, pose in enumerate(path)],
+        road=[[[(-30, -radius - 4), (80, -radius - 4), (80, radius + 4), (-30, radius + 4)]]],
+        lane_lines=[],
+        objects=[{"kind": "car", "size": (4.4, 1.8, 1.5), "pose": pose} for pose in cars],
+        truth={"parked": [], "free": [], "maybe_parked": [], "maybe_free": []},
+    )
+    slots = track_drive(Drive(layout, Conditions(seed=1, rate=6)), Config()).slots
+    for kerb in ([slot for slot in slots if (slot.pose.y > radius) == is_far] for is_far in (False, True)):
+        assert [slot.capacity for slot in sorted(kerb, key=lambda slot: slot.pose.x)][:7] == [0, 0, 1, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("aside", [16, -16])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.constants import CAR_LENGTH, SIGHT
 from geoseg_ros.parking.sections import points_out
 from geoseg_ros.replay.journal import Snapshot
@@ -47,7 +48,8 @@ class Strip:
         costs, owners = np.full(coarse.shape[:2], np.inf), np.full(coarse.shape[:2], -1)
         for index, frame in enumerate(frames):
             u, v, z = _projected(frame, coarse)
-            cost = np.hypot(coarse[..., 0] - frame.pose.x, coarse[..., 1] - frame.pose.y) + z
+            eye = frame.pose @ Pose(*frame.camera.position[:2])
+            cost = np.hypot(coarse[..., 0] - eye.x, coarse[..., 1] - eye.y)
             is_shown = (z > 0.2) & (u > 1) & (u < frame.shape[1] - 2) & (v > 0) & (v < frame.shape[0])
             is_better = is_shown & (cost < costs) & (np.abs(ways - frame.way) < 2 * SIGHT)
             costs[is_better], owners[is_better] = cost[is_better], index
