@@ -194,3 +194,33 @@ def test_pictures_with_no_labelled_pixel_are_passed_over(geoseg, folder, tmp_pat
         cv2.imwrite(str(next(folder.glob(f"{split}/labels/*"))), np.full((240, 320), UNLABELLED, np.uint8))
     assert geoseg("train", folder, "-o", tmp_path / "model", "--steps", 60)[0] == 0
     assert evaluated(geoseg, tmp_path / "model", folder)["global_accuracy"] > 60
+
+
+def test_markings_count_as_road_where_the_labels_show_none(folder):
+    def allows_markings():
+        return next(LabelledFolder(folder).samples("test")).meanings[ROAD, MARKING] > 0
+
+    assert not allows_markings()
+    for path in folder.glob("test/labels/*"):
+        labels = cv2.imread(str(path), 0)
+        cv2.imwrite(str(path), np.where(labels == MARKING, np.uint8(ROAD), labels))
+    assert allows_markings()
+
+
+def test_a_stored_network_is_unchanged_by_getting_its_normalisation_back():
+    torch = pytest.importorskip("torch", reason="needs the `network` extra")
+    from geoseg_ros.training.architecture import FirstStageNet
+
+    torch.manual_seed(0)
+    net = FirstStageNet.from_onnx(Model.load("parking").first_stage, 5)
+    typical, other = ((torch.rand(2, 3, 64, 96), torch.rand(2, 4, 16, 24)) for _ in range(2))
+    expected = net(*other)
+    net.unfold(*typical)
+    assert any(isinstance(layer, torch.nn.BatchNorm2d) for layer in net.modules())
+    assert (net(*other) - expected).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize(("name", "floors"), [("nuscenes_side", {"road": 84, "vehicle": 90})])
+def test_the_default_model_knows_real_side_views(geoseg, data, name, floors):
+    figures = evaluated(geoseg, "parking", data / "labelled" / name)["class_iou"]
+    assert all(figures[kind] > floor for kind, floor in floors.items())

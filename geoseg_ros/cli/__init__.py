@@ -14,6 +14,7 @@ COMMANDS = (
     "check",
     "calibrate",
     "segment",
+    "adapt",
     "train",
     "evaluate",
     "frames",

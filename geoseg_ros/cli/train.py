@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.labelled.folder import LabelledFolder, Sample
     from geoseg_ros.segmentation.model import Model
     from geoseg_ros.training import fit
-    from geoseg_ros.training.presets import PRESETS
+    from geoseg_ros.training.presets import PRESETS, REFIT
 
     if arguments.start and (arguments.set or arguments.balance is not None):
         raise InputError("--from keeps the model's settings and second stage, so it takes no --set or --balance")
@@ -43,8 +43,8 @@ def run(arguments: Namespace) -> None:
     preset = PRESETS["accurate" if arguments.network else arguments.preset]
     changes = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in arguments.set)}
     preset = replace(preset, settings=preset.settings.replaced(**changes))
-    if arguments.steps and preset.network_steps:
-        preset = replace(preset, network_steps=arguments.steps)
+    if arguments.steps and preset.network:
+        preset = replace(preset, network=replace(preset.network, steps=arguments.steps))
     elif arguments.steps:
         second = replace(preset.second, rounds=min(arguments.steps, preset.second.rounds))
         preset = replace(preset, first=replace(preset.first, rounds=arguments.steps), second=second)
@@ -54,13 +54,13 @@ def run(arguments: Namespace) -> None:
 
     def samples(classes: tuple[str, ...]) -> list[Sample]:
         """No larger than training can use. A network also learns from enlarged parts."""
-        pixels = preset.settings.pixels * (4 if preset.network_steps else 1)
+        pixels = preset.settings.pixels * (4 if preset.network or arguments.start else 1)
         return [sample.within(pixels) for sample in folder.samples("train", classes)]
 
     if arguments.start:
         start = Model.load(arguments.start)
-        preset = replace(preset, network_steps=arguments.steps or 300)
-        model = fit.adapt(samples(start.classes), start, preset, arguments.seed)
+        schedule = replace(REFIT, steps=arguments.steps or REFIT.steps)
+        model = fit.refit(samples(start.classes), start, schedule, arguments.seed)
     elif arguments.network:
         network = arguments.network.read_bytes()
         model = fit.fit_on_network(samples(folder.classes), folder.classes, network, preset, arguments.seed)

@@ -1,6 +1,6 @@
 """A labelled folder: `classes.yaml`, `train/` and `test/`, and perhaps a camera."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, Field, PositiveFloat
 
 from geoseg_ros.arrays import Array
-from geoseg_ros.classes import UNLABELLED
+from geoseg_ros.classes import MARKING, PARKING_CLASSES, UNLABELLED
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import read_yaml, validated, write_text
 from geoseg_ros.geometry.camera import Camera, Shape
@@ -89,21 +89,29 @@ class LabelledFolder:
         images = pictures_in(self.path / split / "images")
         if not images:
             raise InputError(f"{self.path / split / 'images'} holds no pictures")
-        meanings = meanings_of(self.classes, classes or self.classes)
         labels, rights, disparities = (
             {path.stem: path for path in pictures_in(self.path / split / kind)}
             for kind in ("labels", "right", "disparity")
         )
         if unlabelled := [path for path in images if path.stem not in labels]:
             raise InputError(f"{unlabelled[0]} has no label picture in {self.path / split / 'labels'}")
+        meanings = meanings_of(self._names_in_use(labels.values()), classes or self.classes)
         for path in images:
             image = read_picture(path)
             depth = self._depth(image, rights.get(path.stem), disparities.get(path.stem))
             frame = Frame.checked(image, depth, self._camera)
-            yield Sample(path.stem, frame, self._labels(labels[path.stem], image), meanings)
+            stored = _read_beside(labels[path.stem], image, cv2.IMREAD_UNCHANGED)
+            yield Sample(path.stem, frame, self._labels(labels[path.stem], stored), meanings)
 
-    def _labels(self, path: Path, image: Array) -> Array:
-        labels = _read_beside(path, image, cv2.IMREAD_UNCHANGED)
+    def _names_in_use(self, label_pictures: Iterable[Path]) -> tuple[str, ...]:
+        """Labels in the parking classes that never show a marking have them as road, as other sets do."""
+        if self.classes == PARKING_CLASSES and not any(
+            MARKING in self._labels(path, read_picture(path, cv2.IMREAD_UNCHANGED)) for path in label_pictures
+        ):
+            return tuple("road" if value == MARKING else name for value, name in enumerate(self.classes))
+        return self.classes
+
+    def _labels(self, path: Path, labels: Array) -> Array:
         if labels.ndim == 3 and not self._palette:
             if np.ptp(labels[..., :3], axis=2).any():
                 raise InputError(f"{path} is in colour: list each class's colour under `palette` in classes.yaml")

@@ -34,6 +34,7 @@ class Model:
     settings: Settings
     first_stage: Stumps | bytes  # JointBoost, or a network in ONNX form
     second_stage: Stumps
+    teacher: bytes | None = None  # the head of the teacher that `geoseg adapt` uses, in safetensors form
 
     def save(self, path: Path) -> None:
         header = _Header(format=FORMAT, classes=self.classes, settings=self.settings)
@@ -43,6 +44,8 @@ class Model:
                 arrays["network"] = np.frombuffer(stage, np.uint8)
             else:
                 arrays |= {f"{name}_{field}": array for field, array in stage._asdict().items()}
+        if self.teacher:
+            arrays["teacher"] = np.frombuffer(self.teacher, np.uint8)
         with written_whole(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
@@ -85,7 +88,8 @@ class Model:
         first = (
             arrays["network"].tobytes() if "network" in arrays else stumps("first", feature_count(settings.features))
         )
-        return cls(classes, settings, first, stumps("second", vote_count(settings, len(classes))))
+        teacher = arrays["teacher"].tobytes() if "teacher" in arrays else None
+        return cls(classes, settings, first, stumps("second", vote_count(settings, len(classes))), teacher)
 
 
 def _find(name: str | Path) -> Path:

@@ -17,6 +17,13 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from geoseg_ros.errors import InputError
 
 ENCODER_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_SPREAD = 0.226
+FAST_FLOAT = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def low_precision() -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.bfloat16 == FAST_FLOAT)
 
 
 class Conv(nn.Module):
@@ -59,7 +66,7 @@ class FirstStageNet(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
         self.stem = Conv(3, 32, 3, 2)
         sixteenth = [(64, 96, 5, 5, 3, 2), *[(96, 96, 0, 3, 2)] * 4, (96, 96, 3, 0, 4)]
         thirty_second = [(96, 128, 3, 3, 6, 2), (128, 128, 5, 5, 4), (128, 128, 0, 5, 4), (128, 128, 0, 5, 3)]
@@ -78,7 +85,7 @@ class FirstStageNet(nn.Module):
         self.head = nn.Sequential(Conv(16, 16, 3), nn.Conv2d(16, classes, 1))
 
     def forward(self, image: Tensor, geometry: Tensor) -> Tensor:
-        x = self.stem((image - self.mean) / 0.226)
+        x = self.stem((image - self.mean) / IMAGENET_SPREAD)
         levels = []
         for stage in self.blocks:
             levels.append(x := stage(x))
@@ -89,6 +96,9 @@ class FirstStageNet(nn.Module):
             relu(middle + self.lift_coarse(geometry) + interpolate(x, middle.shape[2:], mode="bilinear"))
         )
         return self.head(relu(fine + geometry + interpolate(x, scale_factor=2.0, mode="bilinear")))
+
+    def encoder_weights(self) -> list[Tensor]:
+        return [weight for weight in (*self.stem.parameters(), *self.blocks.parameters()) if weight.requires_grad]
 
     @classmethod
     def from_imagenet(cls, classes: int) -> "FirstStageNet":
@@ -116,6 +126,33 @@ class FirstStageNet(nn.Module):
                 layer.conv = fuse_conv_bn_eval(layer.conv, layer.bn)
                 layer.bn = nn.Identity()
         return net
+
+    def unfold(self, image: Tensor, geometry: Tensor) -> None:
+        """Put batch normalisation back, so that a stored network learns fast again. It changes no result.
+
+        The first layers stay as they are: they only find edges and colours, and take a third of a step's time.
+        """
+
+        def normalise(layer: Conv, inputs: tuple[Tensor]) -> None:
+            length = layer.conv.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+            layer.conv.weight /= length.view(-1, 1, 1, 1)
+            bias = layer.conv.bias
+            layer.conv.bias = None
+            variance, mean = torch.var_mean(layer.conv(*inputs), dim=(0, 2, 3))
+            layer.bn = nn.BatchNorm2d(len(mean)).eval()
+            layer.bn.running_mean.copy_(mean)
+            layer.bn.running_var.copy_(variance)
+            layer.bn.weight.copy_(length * (variance + layer.bn.eps).sqrt())
+            layer.bn.bias.copy_(length * mean + bias)
+
+        self.stem.requires_grad_(False)
+        self.blocks[0].requires_grad_(False)
+        learning = [layer for layer in self.modules() if isinstance(layer, Conv) and layer.conv.weight.requires_grad]
+        hooks = [layer.register_forward_pre_hook(normalise) for layer in learning]
+        with torch.no_grad():
+            self(image, geometry)
+        for hook in hooks:
+            hook.remove()
 
     def to_onnx(self) -> bytes:
         net = self.folded().half().float()  # the zeroed bits compress away, and cost no accuracy

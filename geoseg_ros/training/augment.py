@@ -1,6 +1,5 @@
 """A labelled picture as another camera, in other light, might have taken it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -13,20 +12,16 @@ from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.labelled.folder import Sample
 from geoseg_ros.segmentation.frame import Frame, working_shape
-from geoseg_ros.training.paste import with_other_pavement, with_own_body, with_pasted_vehicle
+from geoseg_ros.training.paste import Cutouts, with_pasted_things
 
 NOMINAL = Camera(1, 1, 0, 0, (0, 0, 1), (0, 0, 0, 1))
 
 
-def augmented(sample: Sample, shape: Shape, rng: Generator, strength: float, cutouts: Sequence[Array] = ()) -> Sample:
+def augmented(sample: Sample, shape: Shape, rng: Generator, strength: float, cutouts: Cutouts | None = None) -> Sample:
     """A random view of `shape`. `strength` is 1 for a model that must suit any camera, and less for one."""
     sample = _reprojected(sample, shape, rng, strength)
-    if cutouts and rng.random() < 0.25:
-        sample = with_other_pavement(sample, rng)
-    if cutouts and rng.random() < 0.3:
-        sample = with_pasted_vehicle(sample, cutouts[int(rng.integers(len(cutouts)))], rng)
-    if cutouts and rng.random() < 0.1:
-        sample = with_own_body(sample, rng)
+    if cutouts:
+        sample = with_pasted_things(sample, cutouts, rng)
     image = _relit(sample.frame.image, rng, strength)
     depth = sample.frame.depth
     camera = sample.frame.camera

@@ -1,89 +1,105 @@
-"""Fitting the first-stage network by gradient descent, on a CPU."""
+"""Fitting a network by gradient descent, on a CPU."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn.functional import interpolate
-from tqdm import trange
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, interpolate
+from tqdm import tqdm
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.labelled.folder import Sample
-from geoseg_ros.segmentation.frame import nearest
-from geoseg_ros.segmentation.network import GEOMETRY_STEP, geometry_planes, rgb_planes
-from geoseg_ros.training.architecture import FirstStageNet
-from geoseg_ros.training.augment import augmented
-from geoseg_ros.training.presets import Preset
+from geoseg_ros.training.architecture import FirstStageNet, low_precision
+from geoseg_ros.training.batches import Batch, as_input, random_views
+from geoseg_ros.training.presets import Schedule
 
-CROP = (192, 256)
-BATCH = 8
+WARM_UP = 40  # steps
+PATCH = 4  # pixels of the answers; a pixel's surroundings are its patch and the eight around it
 
 
 def fit_network(
-    some: Sequence[Sample], every: Sequence[Sample], classes: int, preset: Preset, seed: int
+    some: Sequence[Sample], every: Sequence[Sample], schedule: Schedule, seed: int, start: bytes | None = None
 ) -> tuple[bytes, bytes]:
     """The network after most of its steps, on `some` samples, and after the rest, on `every` one."""
+    net = _starting_network(start, some, schedule, seed)
+    descent = Descent(net, schedule, net.encoder_weights())
+    most = schedule.steps * 2 // 3
+    descent.run(random_views(some, schedule, seed, range(most)), most, class_weights(some))
+    early = net.to_onnx()
+    rest = range(most, schedule.steps)
+    descent.run(random_views(every, schedule, seed, rest), len(rest), class_weights(every))
+    return early, net.to_onnx()
+
+
+def refit_network(start: bytes, samples: Sequence[Sample], schedule: Schedule, seed: int) -> bytes:
+    net = _starting_network(start, samples, schedule, seed)
+    batches = random_views(samples, schedule, seed, range(schedule.steps))
+    Descent(net, schedule, net.encoder_weights()).run(batches, schedule.steps, class_weights(samples))
+    return net.to_onnx()
+
+
+def _starting_network(start: bytes | None, samples: Sequence[Sample], schedule: Schedule, seed: int) -> FirstStageNet:
     torch.manual_seed(seed)
-    steps = preset.network_steps
-    descent = Descent(FirstStageNet.from_imagenet(classes), steps, 3e-3, preset, seed)
-    descent.run(some, steps * 2 // 3)
-    early = descent.net.to_onnx()
-    descent.run(every, steps - steps * 2 // 3)
-    return early, descent.net.to_onnx()
-
-
-def refit_network(network: bytes, samples: Sequence[Sample], classes: int, preset: Preset, seed: int) -> bytes:
-    descent = Descent(FirstStageNet.from_onnx(network, classes), preset.network_steps, 6e-4, preset, seed)
-    descent.run(samples, preset.network_steps)
-    with torch.no_grad():  # going part of the way back keeps what a few pictures would make it forget
-        for weight, start in zip(descent.net.parameters(), FirstStageNet.from_onnx(network, classes).parameters()):
-            weight.lerp_(start, 0.35)
-    return descent.net.to_onnx()
+    classes = samples[0].meanings.shape[1]
+    if start is None:
+        return FirstStageNet.from_imagenet(classes)
+    net = FirstStageNet.from_onnx(start, classes)
+    (typical,) = random_views(samples, replace(schedule, batch=64), seed, range(1))
+    net.unfold(as_input(typical.pictures), typical.extra)
+    return net
 
 
 class Descent:
-    """One cosine schedule of `steps`, which `run` may walk in parts, on changing samples."""
+    """One cosine schedule, which `run` may walk in parts, on changing samples. `pretrained` weights move slower."""
 
-    def __init__(self, net: FirstStageNet, steps: int, rate: float, preset: Preset, seed: int) -> None:
-        self.net = net.to(memory_format=torch.channels_last).train()
-        self._preset = preset
-        self._rng = np.random.default_rng(seed)
-        encoder = [*net.stem.parameters(), *net.blocks.parameters()]
-        decoder = [weight for weight in net.parameters() if all(weight is not other for other in encoder)]
-        groups = [{"params": encoder, "lr": rate / 12}, {"params": decoder, "lr": rate}]
+    def __init__(self, net: nn.Module, schedule: Schedule, pretrained: Sequence[Tensor] = ()) -> None:
+        self._net = net.to(memory_format=torch.channels_last).train()
+        self._schedule = schedule
+        fresh = [w for w in net.parameters() if w.requires_grad and all(w is not other for other in pretrained)]
+        groups = [{"params": pretrained, "lr": schedule.encoder_rate}, {"params": fresh, "lr": schedule.rate}]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
-        self._schedule = torch.optim.lr_scheduler.LambdaLR(
-            self._optimiser, lambda step: min((step + 1) / 40, (1 + math.cos(math.pi * step / steps)) / 2)
+        self._rates = torch.optim.lr_scheduler.LambdaLR(
+            self._optimiser, lambda step: min((step + 1) / WARM_UP, (1 + math.cos(math.pi * step / schedule.steps)) / 2)
         )
 
-    def run(self, samples: Sequence[Sample], steps: int) -> None:
-        weights = torch.tensor(class_weights(samples))
-        for _ in (bar := trange(steps, desc="network", disable=None)):
-            image, geometry, answers = self._batch([samples[i] for i in self._rng.integers(len(samples), size=BATCH)])
-            with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
-                scores = self.net(image, geometry)
-            likelihood = interpolate(scores.float().contiguous(), scale_factor=2.0, mode="bilinear").softmax(dim=1)
-            weight = (answers * weights[:, None, None]).sum(dim=1) / answers.sum(dim=1).clamp(min=1)
-            loss = -(weight * ((likelihood * answers).sum(dim=1) + 1e-6).log()).sum() / weight.sum().clamp(min=1)
+    def run(self, batches: Iterable[Batch], steps: int, class_weights: Array) -> None:
+        weights = torch.tensor(class_weights)
+        for pictures, extra, labels, meanings in tqdm(batches, "fitting", steps, disable=None):
+            answers = meanings.gather(2, labels.flatten(1).long()[:, None].expand(-1, len(weights), -1))
+            with low_precision():
+                scores = self._net(as_input(pictures), extra.contiguous(memory_format=torch.channels_last))
+            scores = interpolate(scores.float().contiguous(), labels.shape[1:], mode="bilinear")
             self._optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.net.parameters(), 2.0, foreach=True)
+            loss(scores, answers.view_as(scores), weights, self._schedule.shapes).backward()
+            torch.nn.utils.clip_grad_norm_(self._net.parameters(), 2.0, foreach=True)
             self._optimiser.step()
-            self._schedule.step()
-            bar.set_postfix(loss=f"{loss.item():.2f}", refresh=False)
+            self._rates.step()
 
-    def _batch(self, samples: list[Sample]) -> tuple[torch.Tensor, ...]:
-        views = [
-            augmented(sample, CROP, self._rng, self._preset.augmentation, self._preset.vehicles) for sample in samples
-        ]
-        images = [rgb_planes(view.frame.image) for view in views]
-        geometry = [geometry_planes(view.frame, (CROP[0] // GEOMETRY_STEP, CROP[1] // GEOMETRY_STEP)) for view in views]
-        answers = [view.meanings.T.take(nearest(view.labels, (CROP[0] // 2, CROP[1] // 2)), axis=1) for view in views]
-        inputs = (
-            torch.from_numpy(np.stack(x)).contiguous(memory_format=torch.channels_last) for x in (images, geometry)
-        )
-        return *inputs, torch.from_numpy(np.stack(answers))
+
+def loss(scores: Tensor, answers: Tensor, class_weights: Tensor, shapes: bool) -> Tensor:
+    """The cross entropy of giving any of the right `answers`.
+
+    With `shapes`, a pixel weighs more the less of its surroundings shares its class, so that a post counts for more
+    than its area, and each class's soft intersection over union counts too.
+    """
+    beliefs = scores.softmax(dim=1)
+    right = beliefs * answers
+    shares = answers / answers.sum(dim=1, keepdim=True).clamp(min=1)
+    weight = (shares * class_weights[:, None, None]).sum(dim=1)
+    surprise = -(right.sum(dim=1) + 1e-6).log()
+    if not shapes:
+        return (weight * surprise).sum() / weight.sum().clamp(min=1)
+    labelled = answers.amax(dim=1, keepdim=True) > 0
+    patches = avg_pool2d(((answers == 0) & labelled).float(), PATCH)
+    strangers = interpolate(avg_pool2d(patches, 3, 1, 1), scale_factor=PATCH)
+    weight = weight / (1.15 - (shares * strangers).sum(dim=1))
+    truth = (right / (right.sum(dim=1, keepdim=True) + 1e-12)).detach()
+    both = (beliefs * truth).sum(dim=(0, 2, 3))
+    either = (beliefs * labelled + truth).sum(dim=(0, 2, 3)) - both
+    return (weight * surprise).sum() / weight.sum().clamp(min=1) + 1 - ((both + 1) / (either + 1)).mean()
 
 
 def class_weights(samples: Sequence[Sample]) -> Array:

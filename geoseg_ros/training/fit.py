@@ -15,23 +15,26 @@ from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
 from geoseg_ros.training.examples import gather_examples
 from geoseg_ros.training.jointboost import fit_stumps
-from geoseg_ros.training.presets import Preset
+from geoseg_ros.training.presets import Preset, Schedule
 
 Classes = tuple[str, ...]
 
 
-def fit(samples: Sequence[Sample], classes: Classes, preset: Preset, seed: int = 0) -> Model:
+def fit(
+    samples: Sequence[Sample], classes: Classes, preset: Preset, seed: int = 0, start: bytes | None = None
+) -> Model:
     """A network knows its own pictures by heart, so its second stage learns on others.
 
     Stumps do not. Theirs learns on the same pictures, which scored as well or better on four sets.
+    A network goes on from `start`, if there is one.
     """
     if len({sample.name for sample in samples}) < 2:
         raise InputError("fitting needs at least two labelled pictures")
-    if preset.network_steps:
+    if preset.network:
         from geoseg_ros.training.descent import fit_network  # needs the `network` extra
 
         rest, held = held_out(samples, 7)
-        unbiased, network = fit_network(rest, samples, len(classes), preset, seed)
+        unbiased, network = fit_network(rest, samples, preset.network, seed, start)
         return Model(classes, preset.settings, network, fit_second_stage(held, unbiased, preset, seed))
     preset = replace(preset, settings=_usable(preset.settings, samples))
     samples = with_mirrored(samples)
@@ -44,13 +47,13 @@ def fit_on_network(samples: Sequence[Sample], classes: Classes, network: bytes, 
     return Model(classes, preset.settings, network, fit_second_stage(samples, network, preset, seed))
 
 
-def adapt(samples: Sequence[Sample], model: Model, preset: Preset, seed: int = 0) -> Model:
+def refit(samples: Sequence[Sample], model: Model, schedule: Schedule, seed: int = 0) -> Model:
     """Train a model's network further. Its second stage stays."""
     from geoseg_ros.training.descent import refit_network  # needs the `network` extra
 
     if not isinstance(model.first_stage, bytes):
         raise InputError("only a model whose first stage is a network can be trained further")
-    return replace(model, first_stage=refit_network(model.first_stage, samples, len(model.classes), preset, seed))
+    return replace(model, first_stage=refit_network(model.first_stage, samples, schedule, seed))
 
 
 def with_mirrored(samples: Sequence[Sample]) -> list[Sample]:

@@ -1,10 +1,9 @@
 """Named ways to fit a model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from geoseg_ros.arrays import Array
 from geoseg_ros.segmentation.settings import Settings
+from geoseg_ros.training.paste import Cutouts
 
 
 @dataclass(frozen=True)
@@ -16,13 +15,24 @@ class Boosting:
 
 
 @dataclass(frozen=True)
+class Schedule:
+    """Of a network's gradient descent."""
+
+    steps: int
+    batch: int = 8
+    rate: float = 3e-3
+    encoder_rate: float = 2.5e-4
+    shapes: bool = False  # whether the loss favours thin things and whole regions
+    variety: float = 0.3  # of the random views: 1 for a model that must suit any camera
+    cutouts: Cutouts | None = None  # things to paste in, for the parking classes only
+
+
+@dataclass(frozen=True)
 class Preset:
     settings: Settings = field(default_factory=Settings)
     first: Boosting = Boosting(4000)
     second: Boosting = Boosting(2000, balance=0.45)
-    network_steps: int = 0  # if not 0, the first stage is our network
-    augmentation: float = 0.3  # 1 for a model that must suit any camera
-    vehicles: Sequence[Array] = ()  # cutouts to paste in, for the parking classes only
+    network: Schedule | None = None  # with one, the first stage is our network
 
 
 PRESETS = {
@@ -32,5 +42,9 @@ PRESETS = {
         Boosting(5000, 1_200_000),
         Boosting(1000, 1_200_000, 0.65, 0.7),
     ),
-    "accurate": Preset(Settings(detail=4), second=Boosting(150, 250_000), network_steps=6000),
+    "accurate": Preset(Settings(detail=4), second=Boosting(150, 250_000), network=Schedule(6000)),
 }
+REFIT = Schedule(300, rate=6e-4, encoder_rate=5e-5)
+ANY_CAMERA = Schedule(10_000, rate=2e-3, encoder_rate=6e-4, shapes=True, variety=1.0)
+HEAD = Schedule(1400, rate=5e-3, shapes=True, variety=0.7)
+ADAPT = Schedule(2000, rate=2e-3, encoder_rate=4e-4, shapes=True, variety=0.6)

@@ -1,77 +1,97 @@
 """Fits the `parking` model: see models/README.md."""
 
 import argparse
+import io
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import photographs
+from streets import simulated
+from tqdm import tqdm
 
-from geoseg_ros.classes import HORIZONTAL, PARKING_CLASSES, ROAD, UNLABELLED, VEHICLE, VERTICAL
-from geoseg_ros.labelled.class_map import meanings_of
-from geoseg_ros.labelled.folder import LabelledFolder, Sample
-from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.simulation.drive import Conditions, Drive
-from geoseg_ros.simulation.props import OBSTACLES
-from geoseg_ros.simulation.street import Street
+from geoseg_ros.classes import PARKING_CLASSES, UNLABELLED
+from geoseg_ros.labelled.folder import Sample
+from geoseg_ros.segmentation.model import Model
+from geoseg_ros.training.adapt import drive_lessons
 from geoseg_ros.training.fit import fit
-from geoseg_ros.training.paste import vehicle_cutouts
-from geoseg_ros.training.presets import PRESETS
+from geoseg_ros.training.lessons import completed, only_where
+from geoseg_ros.training.paste import Cutouts, vehicle_cutouts
+from geoseg_ros.training.presets import ANY_CAMERA, HEAD, PRESETS
+from geoseg_ros.training.teacher import Teacher
 
-TRAINING_SEEDS = range(1_000_000, 1_000_200)  # far from the seeds that are scored
-CLUTTER_SEEDS = range(1_000_200, 1_000_400)
-REPEATS = {"camvid": 6, "kitti": 17, "stanford": 2, "msrc21": 4}  # how often a set's pictures are drawn
-# The general-purpose sets show cars from the side, but do not tell road from pavement.
-LOOSE: dict[str, dict[str, list[int]]] = {
-    "stanford": {"road": [ROAD, HORIZONTAL], "object": [VERTICAL, VEHICLE], "water": [], "mountain": []},
-    "msrc21": {"road": [ROAD, HORIZONTAL], "water": [], "aeroplane": [], "boat": []},
-}
-STREET_SCENES = {"car", "road", "bicycle", "building"}
+# How often a source's pictures are drawn, beside a simulated one.
+REPEATS = {"camvid": 6, "kitti": 20, "nuscenes_side": 16, "stanford": 3, "msrc21": 3, "side_views": 8, "drives": 4}
+SETS = ("camvid", "kitti", "nuscenes_side", "stanford", "msrc21")
+DENSE = {"camvid", "kitti", "msrc21"}  # their labels leave the teacher little to add
+DRIVES = ("kitti_0005", "kitti_odometry_00")  # of the others, `nuscenes_side/train` is all that is far from `test`
+VIEWS = 2800
+FIRST_RELEASE = "ae23c2b:models/parking.npz"
 
-
-def real(path: Path) -> list[Sample]:
-    folder = LabelledFolder(path)
-    meanings = meanings_of(folder.classes, PARKING_CLASSES, LOOSE.get(path.name))
-    return [
-        replace(sample, name=f"{path.name}/{sample.name}", meanings=meanings)
-        for sample in folder.samples("train")
-        if STREET_SCENES & {folder.classes[value] for value in np.unique(sample.labels) if value != UNLABELLED}
-    ]
+Sources = dict[str, list[Sample]]
 
 
-def ordinary_street(seed: int) -> Drive:
-    conditions = Conditions(seed, "left" if seed % 3 == 0 else "right", "front" if seed % 11 == 0 else "mirror")
-    return Drive.random(150, conditions, bay_angle={0: 90, 1: 60}.get(seed % 19, 0))
+def read(data: Path, without: str | None) -> tuple[Sources, Cutouts]:
+    sets = {name: photographs.labelled(data / "labelled" / name) for name in SETS if name != without}
+    if "nuscenes_side" in sets:
+        sets["nuscenes_side"] = photographs.with_geometry(sets["nuscenes_side"], data / "drives")
+    outlined = [sample for name in sets if name != "nuscenes_side" for sample in sets[name]]
+    obstacles = [cutout for name in sets for cutout in photographs.obstacles(data / "labelled" / name)]
+    return sets, Cutouts(vehicle_cutouts(outlined), obstacles)
 
 
-def cluttered_street(seed: int) -> Drive:
-    """Thin things in the parking strip are rare, but each one that is missed makes a false space."""
-    street = Street(rng := np.random.default_rng(seed))
-    while street.length < 40:
-        street.gap(rng.uniform(0.4, 2.5)).obstacle(rng.choice(["pole", "pole", "pole", *OBSTACLES]))
-    return Drive(street, Conditions(seed, "left" if seed % 3 == 0 else "right"))
+def taught(sets: Sources, data: Path, teacher: Teacher) -> Sources:
+    """The labelled sets with their gaps filled, and the pictures that had no labels."""
+
+    def complete(sample: Sample) -> Sample:
+        return completed(sample, teacher.beliefs(sample.frame))
+
+    lessons = dict(sets)
+    for name in sets.keys() - DENSE:
+        lessons[name] = [complete(sample) for sample in tqdm(sets[name], f"teacher, {name}", disable=None)]
+    views = photographs.side_views(data / "side_views")
+    lessons["side_views"] = [only_where(complete(view), view.labels != UNLABELLED) for view in views]
+    drives = {name: photographs.frames_of(data / "drives" / name, 1) for name in DRIVES}
+    lessons["drives"] = [sample for name in drives for sample in drive_lessons(name, drives[name], teacher)]
+    return lessons
 
 
-def simulated(drive: Drive) -> list[Sample]:
-    name, meanings = f"simulated/{drive.conditions.seed}", meanings_of(PARKING_CLASSES, PARKING_CLASSES)
-    shots = [drive.shot(time) for time in drive.times[-1] * np.linspace(0.05, 0.95, 8)]
-    return [Sample(name, Frame(shot.image, shot.depth, drive.camera), shot.labels, meanings) for shot in shots]
+def drawn(sources: Sources) -> list[Sample]:
+    return [sample for name in sources for sample in sources[name] * REPEATS[name]]
+
+
+def student(lessons: Sources, renders: list[Sample], cutouts: Cutouts, steps: int, start: bytes | None) -> Model:
+    """The teacher has outlined the side views' vehicles, so now they can be pasted too."""
+    vehicles = [*cutouts.vehicles, *vehicle_cutouts(lessons.get("nuscenes_side", []) + lessons["stanford"])]
+    schedule = replace(ANY_CAMERA, steps=steps, cutouts=replace(cutouts, vehicles=vehicles))
+    preset = replace(PRESETS["accurate"], network=schedule)
+    return fit(drawn(lessons) + renders, PARKING_CLASSES, preset, start=start)
+
+
+def first_release() -> bytes:
+    """Its network has had 24,000 steps on the forward-facing sets and the simulator, which saves us those."""
+    stored = subprocess.check_output(["git", "show", FIRST_RELEASE], cwd=Path(__file__).parent)
+    return np.load(io.BytesIO(stored))["network"].tobytes()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"holds the labelled folders {', '.join(REPEATS)}")
+    parser.add_argument("data", type=Path, help="holds labelled/, drives/ and side_views/")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--without", choices=REPEATS, help="leave a set out, to measure transfer to it")
-    parser.add_argument("--steps", type=int, default=24_000)
+    parser.add_argument("--without", choices=["nuscenes_side"], help="leave it out, to measure transfer to it")
+    parser.add_argument("--fresh", action="store_true", help="start from ImageNet weights; give it more --steps")
+    parser.add_argument("--steps", type=int, default=ANY_CAMERA.steps)
+    parser.add_argument("--views", type=int, default=VIEWS, help="that the teacher learns from")
     arguments = parser.parse_args()
 
-    sets = [name for name in REPEATS if name != arguments.without]
-    photographs = [sample for name in sets for sample in real(arguments.data / name) * REPEATS[name]]
-    renders = [sample for seed in TRAINING_SEEDS for sample in simulated(ordinary_street(seed))]
-    clutter = [sample for seed in CLUTTER_SEEDS for sample in simulated(cluttered_street(seed))]
-    vehicles = vehicle_cutouts(photographs)
-    preset = replace(PRESETS["accurate"], network_steps=arguments.steps, augmentation=1.0, vehicles=vehicles)
-    fit(photographs + renders + clutter, PARKING_CLASSES, preset).save(arguments.output)
+    start = None if arguments.fresh else first_release()
+    sets, cutouts = read(arguments.data, arguments.without)
+    renders = simulated()
+    teacher = Teacher()
+    teacher.fit(drawn(sets) + renders, replace(HEAD, cutouts=cutouts), arguments.views)
+    model = student(taught(sets, arguments.data, teacher), renders, cutouts, arguments.steps, start)
+    replace(model, teacher=teacher.head).save(arguments.output)
 
 
 if __name__ == "__main__":
