@@ -138,10 +138,19 @@ def test_a_row_behind_oncoming_traffic(depth_source, tolerance):
     check(driven(cars), 3, 2, tolerance, depth_source=depth_source)
 
 
+@pytest.mark.parametrize(
+    ("kind", "metres", "free"), [("car", 20, 3), ("car", 45, 0), ("bus", 20, 0)], ids=["short", "goes on", "bus stop"]
+)
+def test_one_vehicle_confirms_only_a_stretch_that_soon_ends(kind, metres, free):
+    tracker = track_drive(driven(street().vehicle(kind).gap(metres).side_street(8)), Config())
+    assert tracker.free_count == free
+    assert tracker.free_count + sum(slot.capacity for slot in tracker.unconfirmed) == metres // 6
+
+
 def test_a_vehicle_further_on_confirms_a_stretch_later():
     drive = driven(street().vehicle().gap(92).vehicle(), 12)
     seen = [(tracker.free_count, len(tracker.unconfirmed)) for tracker in updates(drive, True)]
-    assert seen[len(seen) * 3 // 4][0] == 3
+    assert seen[len(seen) * 3 // 4][0] == 0
     assert seen[len(seen) * 3 // 4][1] > 0
     assert seen[-1] == (15, 0)
 

@@ -23,7 +23,7 @@ DOOR = 0.4  # the least that drivers leave between two vehicles, and the most be
 # Streets
 LANE_WIDTH = 3.0  # of a narrow driving lane; no parking strip is as wide
 KERB_SLOPE = 0.25  # a kerb that runs away from our path faster than this is a corner
-NEIGHBOURHOOD = 20.0  # how far along its kerb a parked vehicle shows that people park there
+NEIGHBOURHOOD = 30.0  # how far along its kerb one parked vehicle shows that people park there
 REMEMBERED = 200.0  # how much of our path is kept, and so the furthest that we can reverse
 
 # What an explanation costs, in the square metres of evidence that it must account for

@@ -47,6 +47,14 @@ class Reason(IntEnum):
     NOT_SEEN = 6
 
 
+class End(IntEnum):
+    """How a piece of empty kerb ends."""
+
+    GOES_ON = 0  # as far as we know
+    STOPS = 1
+    RECESS = 2  # the kerb steps in
+
+
 class Span(NamedTuple):
     """Sections `start` up to `stop`, which hold one vehicle or one straight piece of empty kerb."""
 
@@ -58,7 +66,7 @@ class Span(NamedTuple):
     confidence: float
     capacity: int = 0  # the spaces in it; 0 for a vehicle
     kerb_runs: tuple[int, int] = (0, 0)  # the sections before it, and after it, along which its kerb goes on
-    recessed: tuple[bool, bool] = (False, False)  # whether the kerb steps in before it, and after it
+    ends: tuple[End, ...] = ()
 
     def shifted(self, by: int) -> "Span":
         return Span(self.start + by, self.stop + by, *self[2:])

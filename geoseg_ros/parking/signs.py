@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator
 
-from geoseg_ros.parking.constants import CAR_WIDTH, DOOR, LABEL_ERROR, NEIGHBOURHOOD
-from geoseg_ros.parking.sections import Span
+from geoseg_ros.parking.constants import CAR_LENGTH, CAR_WIDTH, DOOR, LABEL_ERROR, NEIGHBOURHOOD
+from geoseg_ros.parking.sections import End, Span
 from geoseg_ros.parking.settings import ParkingSettings
 
 
 def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
-    """The starts of the empty pieces that lie near a sure vehicle at their own kerb, or are closed in at both ends.
+    """The starts of the pieces whose stretch is closed in at both ends, by a vehicle at its kerb or a recess's end.
 
-    A vehicle at that kerb closes a stretch in, and so does the end of a recess.
+    One sure vehicle will do if the stretch soon ends. At a kerb that just goes on, it may be waiting in a lane.
     """
-    near = NEIGHBOURHOOD / settings.section_width
-    starts = set()
+    starts: set[int] = set()
     for begin, end in _stretches(spans):
-        first, last = spans[begin], spans[end - 1]
-        before = [each for each in spans[max(0, begin - 2) : begin] if _stands_by(first, each)]
-        after = [each for each in spans[end : end + 2] if _stands_by(last, each)]
+        pieces, first, last = spans[begin:end], spans[begin], spans[end - 1]
+        before = [each.confidence for each in spans[max(0, begin - 2) : begin] if _stands_by(first, each)]
+        after = [each.confidence for each in spans[end : end + 2] if _stands_by(last, each)]
         may_be_recess = before or after or first.near[0] + CAR_WIDTH <= settings.lane_reach
-        closed = may_be_recess and (before or first.recessed[0]) and (after or last.recessed[1])
-        sure = [vehicle for vehicle in before + after if vehicle.confidence > 1 - LABEL_ERROR]
-        for piece in spans[begin:end]:
-            middle = (piece.start + piece.stop) / 2
-            if closed or any(vehicle.start - near < middle < vehicle.stop + near for vehicle in sure):
-                starts.add(piece.start)
+        closed = may_be_recess and (before or first.ends[0] is End.RECESS) and (after or last.ends[1] is End.RECESS)
+        is_short = sum(piece.length for piece in pieces) < NEIGHBOURHOOD * first.style.length / CAR_LENGTH
+        is_sure = max(before + after, default=0) > 1 - LABEL_ERROR
+        if closed or (is_sure and is_short and (before or first.ends[0]) and (after or last.ends[1])):
+            starts.update(piece.start for piece in pieces)
     return starts
 
 
@@ -39,9 +37,14 @@ def _stretches(spans: list[Span]) -> Iterator[tuple[int, int]]:
 
 
 def _stands_by(piece: Span, vehicle: Span) -> bool:
-    """Whether a likely vehicle stands in the piece's own strip: not out in a lane, and at most half over the kerb."""
+    """Whether a likely vehicle stands in the piece's own strip: not out in a lane, nor on the verge.
+
+    A bus shows no more than a bus stop.
+    """
+    if vehicle.length > 2 * vehicle.style.length:
+        return False
     if vehicle.capacity or vehicle.confidence < 2 / 3 or vehicle.style.end_on != piece.style.end_on:
         return False
     same_kerb = piece.start - piece.kerb_runs[0] <= vehicle.stop and vehicle.start <= piece.stop + piece.kerb_runs[1]
-    least, most = ((vehicle.near[0] - near) / piece.style.depth for near in sorted(piece.near, reverse=True))
-    return same_kerb and most > -2 * DOOR / CAR_WIDTH and least < 1 / 2
+    least, most = (vehicle.near[0] - near for near in sorted(piece.near, reverse=True))
+    return same_kerb and most > -DOOR - piece.style.depth / 4 and least < 2 / 5 * piece.style.depth

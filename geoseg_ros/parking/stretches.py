@@ -15,7 +15,7 @@ from geoseg_ros.parking.constants import (
     LANE_WIDTH,
     NEIGHBOURHOOD,
 )
-from geoseg_ros.parking.sections import Reason, Span, State, points_out
+from geoseg_ros.parking.sections import End, Reason, Span, State, points_out
 from geoseg_ros.parking.settings import ParkingSettings, Style
 
 NONE, VEHICLE, OBSTACLE, TOO_NARROW, NO_KERB, CORNER, NOT_SEEN = map(int, Reason)
@@ -39,20 +39,22 @@ def find_stretches(
         style_at[since : max(0, vehicle.stop + around)] = vehicle.style.end_on != styles[0].end_on
         earlier_stop = vehicle.stop
     depths = np.array([style.depth for style in styles])[style_at]
-    runs = _free_runs(sections, beliefs, first, depths, settings.clearance, settings.reach, settings.slant)
+    furthest = settings.reach + styles[0].depth  # bays that we were not told of must end as near as parallel spaces
+    runs = _free_runs(sections, beliefs, first, depths, settings.clearance, furthest, settings.slant)
     sections["state"][first:] = STATES[sections["reason"][first:]]
     for start, stop in runs:
         style = styles[style_at[(start + stop) // 2]]
+        if 2 * (stop - start) * settings.section_width < style.space:
+            continue
         fringe = int(style.depth / 5 / settings.section_width)  # that a vehicle hides beside itself
         start = min([start, *(vehicle.stop for vehicle in vehicles if max(first, start - fringe) <= vehicle.stop)])
         stop = max([stop, *(vehicle.start for vehicle in vehicles if vehicle.start <= stop + fringe)])
-        if 2 * (stop - start) * settings.section_width > style.space:
-            yield from _pieces(sections, start, stop, style)
+        yield from _pieces(sections, start, stop, style)
 
 
 @kernel
 def _free_runs(
-    sections: Array, beliefs: Array, first: int, depths: Array, clearance: float, reach: float, slant: float
+    sections: Array, beliefs: Array, first: int, depths: Array, clearance: float, furthest: float, slant: float
 ) -> list[tuple[int, int]]:
     """A free section has mostly clear road in the strip inside an even kerb, and no obstacle in or before it."""
     runs = [(0, 0)]
@@ -69,7 +71,7 @@ def _free_runs(
             road += beliefs[i, k].road
             vehicle += max(beliefs[i, k].vehicle, 0.0)
         section.room = clear / max(1, len(strip))
-        if near > reach or section.kerb_seen < -1 / 2:
+        if section.kerb > furthest or max(sections[max(i - 1, 0)].kerb_seen, section.kerb_seen) < -1 / 2:
             section.reason = NO_KERB
         elif near < clearance - CAR_WIDTH:
             section.reason = TOO_NARROW if section.kerb_seen > 0 else NOT_SEEN
@@ -101,7 +103,8 @@ def _is_corner(sections: Array, beliefs: Array, i: int, depth: float, slant: flo
 def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Span]:
     """A run is cut, at whole spaces, where it bends or grows long."""
     run = sections[start:stop]
-    nears = run["kerb"] - style.depth
+    free = np.flatnonzero(run["reason"] == NONE)  # at its fringes the kerb may be hidden
+    nears = run["kerb"][np.arange(len(run)).clip(free[0], free[-1])] - style.depth
     metres = np.cumsum(np.maximum(0, run["width"] + run["flare"] * (nears + style.depth / 2)))
     whole = metres[-1] + CELL - DOOR * np.count_nonzero(~run["passed"][[0, -1]])  # an end seen from one side is vague
     beyond = sections["kerb"][[max(0, start - 3), min(stop + 2, len(sections) - 1)]] - run["kerb"][[0, -1]]
@@ -110,7 +113,7 @@ def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Sp
     points = points_out(run, nears.mean()) @ [1, 1j] if spaces else np.empty(0)
     first = done = 0
     while done < spaces:
-        for capacity in range(min(spaces - done, max(1, int(NEIGHBOURHOOD / style.space))), 0, -1):
+        for capacity in range(min(spaces - done, max(1, int(2 / 3 * NEIGHBOURHOOD / style.space))), 0, -1):
             is_last = done + capacity == spaces
             last = len(run) if is_last else int(np.searchsorted(metres, (done + capacity) * style.space))
             turned = (points[first:last] - points[first]) * np.exp(-1j * np.angle(points[last - 1] - points[first]))
@@ -119,19 +122,19 @@ def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Sp
         length = float(whole - done * style.space if is_last else capacity * style.space)
         quarter = (last - first) // 4
         near = float(nears[first + quarter]), float(nears[last - 1 - quarter])
-        runs_back, steps_back = kerb_beyond(sections, start + first, -1, style.length, style.depth)
-        runs_on, steps_on = kerb_beyond(sections, start + last - 1, 1, style.length, style.depth)
+        runs_back, end_back = kerb_beyond(sections, start + first, -1, style.length, style.depth)
+        runs_on, end_on = kerb_beyond(sections, start + last - 1, 1, style.length, style.depth)
         confidence = float(run["room"][first:last].mean())
         yield Span(
             start + first, start + last, style, length, near, confidence, capacity,
-            (runs_back, runs_on), (steps_back, steps_on),
+            (runs_back, runs_on), (End(end_back), End(end_on)),
         )  # fmt: skip
         first, done = last, done + capacity
 
 
 @kernel
-def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth: float) -> tuple[int, bool]:
-    """For how many sections, up to two cars' `length`, the kerb goes on from `end`, and whether a recess ends there.
+def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth: float) -> tuple[int, int]:
+    """For how many sections, up to two cars' `length`, the kerb goes on from `end`, and the `End` there.
 
     At the end of a recess it comes in quickly, by a parked car's `depth` and by less than a lane's width.
     """
@@ -146,4 +149,6 @@ def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth:
         unbroken += unbroken == step - 1 and abs(comes_in) <= depth / 2 and way <= 2 * length
         if section.kerb_seen > 1 / 2 and comes_in > depth - DOOR + (slope + KERB_SLOPE / 3) * way:
             inside += section.width if comes_in < depth + LANE_WIDTH - CAR_WIDTH else -section.width
-    return unbroken, inside > 2 * DOOR
+    following = sections[min(max(end + direction * 2, 0), len(sections) - 1)]
+    stops = unbroken * sections[0].step < length or NONE < following.reason < NOT_SEEN
+    return unbroken, 2 if inside > 2 * DOOR else int(stops)
