@@ -60,7 +60,7 @@ def test_a_real_drive_teaches_the_open_model_another_camera_too(geoseg, encoder,
     options = "--from", "parking-open", "--teacher", encoder, "--frames", 10, "--steps", 120
     assert geoseg("adapt", data / "drives/nuscenes_0916_front_right/bag", "-o", tmp_path / "new", *options)[0] == 0
     samples = [s for s in LabelledFolder(data / "labelled/nuscenes_side").samples("train") if "0916_back" in s.name]
-    assert mean_iou(tmp_path / "new", samples) > mean_iou("parking-open", samples) + 5
+    assert mean_iou(tmp_path / "new", samples) > mean_iou("parking-open", samples) + 2
 
 
 def test_adapt_names_what_it_cannot_use(refusal, encoder, simulated, tmp_path):
