@@ -137,7 +137,7 @@ def test_a_truth_is_made_by_keyboard(browser, runs, geoseg, tmp_path):
     press(browser, "n", *[Keys.RIGHT] * 12, "e", *[Keys.RIGHT] * 26, "f")
     truth = Truth.load(path := saved(browser, runs))
     assert [len(each) for each in (truth.parked, truth.maybe_parked, truth.free)] == [1, 1, 2]
-    assert (truth.free[1].length, truth.free[1].capacity) == (6.5, 1)
+    assert (truth.free[1].length, truth.free[1].capacity) == (pytest.approx(6.5, abs=0.15), 1)
     assert truth.free[1].x == pytest.approx(truth.maybe_parked[0].x + 3 + 3.25, abs=0.3)
     output = geoseg("replay", runs / NAME, "-o", tmp_path, "--truth", path)[1]
     assert "parked: 1 of 1 found, 1 false" in output

@@ -17,12 +17,16 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import UInt32
 from test_nodes import listener, mount_of  # noqa: F401
-from test_survey import street_of
+from test_survey import film, street_of  # noqa: F401
 
+from geoseg_ros.config import Config
 from geoseg_ros.files import shipped
+from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.messages import fields
 from geoseg_ros.nodes import rig
+from geoseg_ros.nodes.records import Records
 from geoseg_ros.nodes.runtime import filled, latched
+from geoseg_ros.parking.tracker import ParkingTracker
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.survey.checkpoint import Checkpoint, Progress
 from geoseg_ros.survey.kerb_map import KerbMap
@@ -89,3 +93,27 @@ def test_a_checkpoint_is_found_only_by_the_same_node_of_the_same_launch():
     assert Checkpoint("/left/parking_node").restore(KerbMap()) is None
     code = "from geoseg_ros.survey.checkpoint import *; assert not Checkpoint('/parking_node').restore(KerbMap())"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_home_that_cannot_be_written_costs_only_the_checkpoint(tmp_path, monkeypatch):
+    (tmp_path / "home").touch()  # a file in its place stops root too
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
+    records = Records("/parking_node", "")
+    records.start_drive()
+    assert "a restart would lose counts" in records.problems["checkpoint"]
+    records.close()
+
+
+@pytest.mark.parametrize(("restarts_at", "parked"), [(2000, 10), (60, 20)], ids=["a lap later", "from the origin"])
+def test_a_restarted_drive_replaces_places_unless_its_odometry_began_again(film, restarts_at, parked):  # noqa: F811
+    """The second is 0.5 s after the last frame, so that we cannot have driven back."""
+    for began in (50, restarts_at + 0.5):
+        records, tracker = Records("/parking_node", ""), ParkingTracker(Config())
+        records.resume(tracker)
+        for step, (way, view) in enumerate(film, 1):
+            records.note_frame(tracker, round((began + 10 * step / len(film)) * SECOND), Pose(way), "odom")
+            tracker.update(view, Pose(way))
+        tracker.interrupt()
+        records.write(tracker, Pose())
+        time.sleep(0.3)  # for the writer's thread
+    assert tracker.parked_count == parked

@@ -28,7 +28,8 @@ class Records:
 
     @property
     def problems(self) -> dict[str, str]:
-        problems = {"checkpoint": f"a restart would lose the counts: {self._refusal}"} if self._refusal else {}
+        failure = self._checkpoint.failure if self._checkpoint else self._refusal
+        problems = {"checkpoint": f"a restart would lose counts: {failure}"} if failure else {}
         if self._log and self._log.failure:
             problems["slot_log"] = f"{len(self._log.waiting)} slots are not yet in slot_log: {self._log.failure}"
         return problems

@@ -23,15 +23,23 @@ function draw(parent, tag, attributes, text = "") {
 // Geometry
 
 function poseAt(along, out) {
-  const [x, y, yaw, outX, outY] = data.stations[clamp(Math.round(along / data.step), 0, data.stations.length - 1)];
-  const rest = along - Math.round(along / data.step) * data.step;
-  return {x: x + out * outX + rest * Math.cos(yaw), y: y + out * outY + rest * Math.sin(yaw), yaw};
+  const index = clamp(Math.floor(along / data.step), 0, Math.max(0, data.stations.length - 2)), share = along / data.step - index;
+  const [before, after = before] = data.stations.slice(index, index + 2);
+  const [x, y, , outX, outY] = before.map((value, k) => value + share * (after[k] - value));
+  return {x: x + out * outX, y: y + out * outY, yaw: before[2]};
 }
 
-function extent({entry, at}) {  // along the strip and across it; a place with no length is a point
+function stretchAt(along, out) {  // the metres of kerb for each one of the strip, which a bend changes
+  const [one, other] = [-2, 2].map(step => poseAt(along + step, out));
+  return clamp(Math.hypot(other.x - one.x, other.y - one.y) / 4, 0.4, 3);
+}
+
+function extent({entry, at, depth}) {  // along the strip and across it; a place with no length is a point
+  if (!entry.length) return [0.6, 0.6];
   const isAcross = "yaw" in entry && Math.abs(Math.sin(entry.yaw - poseAt(...at).yaw)) > 0.7;
-  const sizes = entry.length ? [entry.length, Number(entry.depth) || data.car[1]] : [0.6, 0.6];
-  return isAcross ? sizes.reverse() : sizes;
+  const sizes = [entry.length, depth ?? data.car[1]];
+  if (isAcross) sizes.reverse();
+  return [sizes[0] / stretchAt(...at), sizes[1]];
 }
 
 function projected(frame, along, out) {
@@ -81,6 +89,7 @@ function drawStrip() {
   }
   for (const place of places.filter(({at, entry}) => at && Math.abs(at[0] - (from + to) / 2) < to - from + (entry.length ?? 0))) {
     const [along, out] = place.at, [length, depth] = extent(place), isWrong = ["missed", "false"].includes(place.verdict);
+    if (place.answer === "maybe" && out > data.ground) continue;
     const box = {x: (along - length / 2) * SCALE, y: row(out + depth / 2), width: length * SCALE, height: depth * SCALE};
     draw(svg, "rect", {...box, class: `place ${isWrong ? place.verdict : place.kind} ${place.answer} ${place.given ? "given" : ""}`});
     if (place === selected) draw(svg, "rect", {...box, class: "cursor"});
@@ -173,8 +182,9 @@ function answer(word) {  // a slot that was found passes it on to its true place
 }
 
 function add(kind) {
-  const length = marked === null ? (kind === "free" ? data.space : data.car[0]) : Math.max(Math.abs(cursor.along - marked), 0.5);
   const at = [marked === null ? cursor.along : (cursor.along + marked) / 2, cursor.out];
+  const usual = kind === "free" ? data.space : data.car[0];
+  const length = marked === null ? usual : +Math.max(Math.abs(cursor.along - marked) * stretchAt(...at), 0.5).toFixed(1);
   const entry = {...poseAt(...at), length, side: data.side};
   if (kind === "free") entry.capacity = Math.max(1, Math.floor(length / data.space + 0.01));
   marked = null;

@@ -75,7 +75,9 @@ def _places(kerb: Kerb, truth: Truth | None, scores: dict[str, Score]) -> list[d
         is_open = verdict == "false" or getattr(truth, kind, None) is None
         answer = {"answer": "rejected" if verdict == "false" else "open"} if is_open else {}
         at = kerb.locate(slot.pose.x, slot.pose.y, slot.way)
-        places.append({"kind": slot.kind, "verdict": verdict, "at": at, "entry": slot.entry()} | answer)
+        places.append(
+            {"kind": slot.kind, "verdict": verdict, "at": at, "depth": slot.depth, "entry": slot.entry()} | answer
+        )
     missed = {id(place) for score in scores.values() for place in score.missed}
     for name in LISTS if truth else ():
         for place in getattr(truth, name) or ():

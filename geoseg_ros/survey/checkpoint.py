@@ -53,6 +53,10 @@ class Checkpoint:
                     path.unlink()
         self._log = SlotLog(self._path, durable=False)
 
+    @property
+    def failure(self) -> OSError | None:
+        return self._log.failure
+
     def restore(self, kerb_map: KerbMap) -> Progress | None:
         """Put the slots into `kerb_map`, if there was a drive."""
         progress = None
