@@ -146,6 +146,8 @@ def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth:
             break
         section, way = sections[end + direction * step], step * sections[0].step
         comes_in = sections[end].kerb - section.kerb
+        if comes_in < -depth:
+            break  # at an opening
         unbroken += unbroken == step - 1 and abs(comes_in) <= depth / 2 and way <= 2 * length
         if section.kerb_seen > 1 / 2 and comes_in > depth - DOOR + (slope + KERB_SLOPE / 3) * way:
             inside += section.width if comes_in < depth + LANE_WIDTH - CAR_WIDTH else -section.width
