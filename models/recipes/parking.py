@@ -77,7 +77,7 @@ def first_release() -> bytes:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds labelled/, drives/ and side_views/")
+    parser.add_argument("data", metavar="ROOT", type=Path, help="holds labelled/, drives/ and side_views/")
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--without", choices=["nuscenes_side"], help="leave it out, to measure transfer to it")
     parser.add_argument("--fresh", action="store_true", help="start from ImageNet weights; give it more --steps")
