@@ -147,6 +147,14 @@ def test_one_vehicle_confirms_only_a_stretch_that_soon_ends(kind, metres, free):
     assert tracker.free_count + sum(slot.capacity for slot in tracker.unconfirmed) == metres // 6
 
 
+def test_a_far_row_is_found_with_depth_from_motion(segmenter):
+    """That depth is often too far on paint, which must not pass for a view through a car or for its trail."""
+    cars = street().move_out(2.8).vehicle().gap(1.2).vehicle().gap(1.2).vehicle().gap(8.5).vehicle()
+    drive = driven(cars, mount="small-fisheye", seed=301, rate=15)
+    scores = score_drive(drive, track_drive(drive, Config(), segmenter))
+    assert (scores["parked"].found, scores["parked"].false, scores["free"].false) == (4, 0, 0)
+
+
 def test_a_vehicle_further_on_confirms_a_stretch_later():
     drive = driven(street().vehicle().gap(92).vehicle(), 12)
     seen = [(tracker.free_count, len(tracker.unconfirmed)) for tracker in updates(drive, True)]

@@ -71,13 +71,14 @@ def _believe(tallies: Array, centre_i: int, centre_j: int, starts: Array, steps:
                 continue
             cell, belief = tallies[i & (SIZE - 1), j & (SIZE - 1)], beliefs[line, k]
             obstacle = cell.obstacle * (cell.obstacle_views >= 2)
+            against = LABEL_ERROR * cell.clear + (1 + odds) * cell.no_vehicle  # depth alone is often wrong on paint
             belief.road = _balance(cell.road, cell.pavement)
             if cell.vehicle + obstacle == 0:  # as most cells are
                 belief.clear = _balance(cell.clear, 0.0)
-                belief.vehicle = _balance(0.0, cell.clear + odds * cell.no_vehicle)
+                belief.vehicle = _balance(0.0, against)
                 belief.tall = belief.trail = belief.shift = belief.stayed = belief.obstacle = 0
                 continue
-            belief.vehicle = _balance(cell.vehicle, obstacle + cell.clear + odds * cell.no_vehicle)
+            belief.vehicle = _balance(cell.vehicle, obstacle + against)
             belief.stayed = max(belief.vehicle, 0.0) * (cell.vehicle_views > 1)
             belief.tall = cell.tall / (cell.vehicle + GLIMPSE)
             by_depth = 1.0 if cell.no_vehicle > cell.clear else 1 / 2

@@ -15,8 +15,8 @@ def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
     starts: set[int] = set()
     for begin, end in _stretches(spans):
         pieces, first, last = spans[begin:end], spans[begin], spans[end - 1]
-        before = [each.confidence for each in spans[max(0, begin - 2) : begin] if _stands_by(first, each)]
-        after = [each.confidence for each in spans[end : end + 2] if _stands_by(last, each)]
+        before = [each.confidence for each in spans[max(0, begin - 2) : begin] if _stands_by(pieces, each)]
+        after = [each.confidence for each in spans[end : end + 2] if _stands_by(pieces[::-1], each)]
         may_be_recess = before or after or first.near[0] + CAR_WIDTH <= settings.lane_reach
         closed = may_be_recess and (before or first.ends[0] is End.RECESS) and (after or last.ends[1] is End.RECESS)
         is_short = sum(piece.length for piece in pieces) < NEIGHBOURHOOD * first.style.length / CAR_LENGTH
@@ -36,15 +36,16 @@ def _stretches(spans: list[Span]) -> Iterator[tuple[int, int]]:
             begin = end
 
 
-def _stands_by(piece: Span, vehicle: Span) -> bool:
-    """Whether a likely vehicle stands in the piece's own strip: not out in a lane, nor on the verge.
+def _stands_by(pieces: list[Span], vehicle: Span) -> bool:
+    """Whether a likely vehicle stands in the strip of the first `pieces`: not out in a lane, nor on the verge.
 
     A bus shows no more than a bus stop.
     """
+    piece = pieces[0]
     if vehicle.length > 2 * vehicle.style.length:
         return False
     if vehicle.capacity or vehicle.confidence < 2 / 3 or vehicle.style.end_on != piece.style.end_on:
         return False
     same_kerb = piece.start - piece.kerb_runs[0] <= vehicle.stop and vehicle.start <= piece.stop + piece.kerb_runs[1]
-    least, most = (vehicle.near[0] - near for near in sorted(piece.near, reverse=True))
-    return same_kerb and most > -DOOR - piece.style.depth / 4 and least < 2 / 5 * piece.style.depth
+    overs = [vehicle.near[0] - near for each in pieces[:2] for near in each.near]
+    return same_kerb and max(overs) > -(DOOR + piece.style.depth) / 3 and min(overs) < 2 / 5 * piece.style.depth

@@ -4,7 +4,16 @@ import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.classes import VEHICLE
-from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, CAR_WIDTH, CELL, DOOR, LABEL_ERROR, RANGE_ERROR
+from geoseg_ros.parking.constants import (
+    BUS_LENGTH,
+    CAR_LENGTH,
+    CAR_WIDTH,
+    CELL,
+    DOOR,
+    LABEL_ERROR,
+    RANGE_ERROR,
+    SURFACE,
+)
 
 
 @kernel
@@ -32,6 +41,8 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
             else:
                 if longest[k] > CAR_WIDTH:
                     for j in range(starts[k], i):
+                        if beliefs[j, max(0, k - 4 * thick) : max(1, k - thick // 2)]["vehicle"].max() > 0:
+                            continue  # behind a surface, a trail is depth that was measured too far
                         for belief in beliefs[j, max(0, k - thick) : k + thick]:
                             if belief.vehicle > 0:
                                 belief.trail, belief.vehicle = belief.vehicle, 0.0
@@ -42,8 +53,11 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
 def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: float, depth: float) -> bool:
     """Whether a vehicle's ends moved by more than the depth's error, or by three times that if it is at the kerb."""
     around = round(CAR_LENGTH / 4 / sections[0].step)
-    body = beliefs[max(0, start - around) : stop + around, round(near / CELL) + 2 : round((near + CAR_WIDTH) / CELL)]
-    moved = body["shift"].sum() * sections[0].step * CELL / CAR_WIDTH
+    front = max(0, round((near - DOOR) / CELL))
+    while front * CELL < near and beliefs[start:stop, front]["vehicle"].max() < LABEL_ERROR:
+        front += 1
+    flank = beliefs[max(0, start - around) : stop + around, front : front + round(SURFACE / CELL)]
+    moved = flank["shift"].sum() * sections[0].step * CELL / SURFACE
     at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
     return bool(moved > (1 + 2 * at_kerb) * (CELL + RANGE_ERROR * (near + CAR_LENGTH)))
 
