@@ -59,7 +59,9 @@ def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: floa
     flank = beliefs[max(0, start - around) : stop + around, front : front + round(SURFACE / CELL)]
     moved = flank["shift"].sum() * sections[0].step * CELL / SURFACE
     at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
-    return bool(moved > (1 + 2 * at_kerb) * (CELL + RANGE_ERROR * (near + CAR_LENGTH)))
+    thickness = np.count_nonzero(beliefs[start:stop]["vehicle"] > 0) * CELL / (stop - start)  # poor depth swells it
+    error = (CELL + RANGE_ERROR * (near + CAR_LENGTH)) * max(1.0, thickness / (SURFACE + DOOR)) ** 2
+    return bool(moved > (1 + 2 * at_kerb) * error)
 
 
 class PaceDetector:
