@@ -44,16 +44,17 @@ def imports(path):
     return plain | parts | {node.module for node in froms}
 
 
-def test_only_the_nodes_import_rclpy():
+def test_only_the_nodes_and_their_launching_import_rclpy():
     users = {path.parent.name for path in MODULES if any(name.startswith("rclpy") for name in imports(path))}
-    assert users == {"nodes"}
+    assert users == {"nodes", "geoseg_ros"}
+    assert [path.name for path in ROOT.glob("*.py") if "rclpy" in str(imports(path))] == ["launching.py"]
 
 
 def test_the_launch_files_need_none_of_the_nodes_libraries():
     """`ros2 launch` runs on the system's Python, outside the nodes' environment."""
     files = [*shipped("launch").glob("*.py"), ROOT / "launching.py"]
     packages = {name.split(".")[0] for path in files for name in imports(path) - {"geoseg_ros.launching"}}
-    assert packages - sys.stdlib_module_names == {"ament_index_python", "launch", "launch_ros"}
+    assert packages - sys.stdlib_module_names == {"ament_index_python", "launch", "launch_ros", "rclpy"}
 
 
 def test_imports_point_one_way():

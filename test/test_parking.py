@@ -471,7 +471,7 @@ def test_odometry_that_fails_for_a_while_makes_no_space(fault, start):
 
 @pytest.mark.parametrize("along", [4, 8, 12])
 def test_ground_seen_before_and_after_a_break_counts_once(along):
-    drive, tracker = driven(street().vehicle().gap(11.6).vehicle()), ParkingTracker(Config())
+    drive, tracker = driven(street().vehicle().gap(11.6).vehicle()), ParkingTracker(Config(count_unconfirmed=True))
     for time in drive.frame_times:
         if 0 <= time - drive.time_at(along) < 1 / 12:
             tracker.interrupt()
@@ -488,6 +488,7 @@ def test_a_break_in_a_long_stretch_costs_only_the_kerb_around_it():
         shot = drive.shot(time, picture=False)
         tracker.update(View(shot.labels, shot.depth, drive.camera), drive.reckoned(time))
     assert 12 <= tracker.free_count <= 13
+    assert sum(slot.capacity for slot in tracker.slots if slot.confirmed) >= 8  # those after the break
 
 
 def test_a_new_threshold_applies_to_the_open_slots_at_once():

@@ -11,7 +11,7 @@ from geoseg_ros.geometry.camera import Side
 from geoseg_ros.geometry.pose import Pose, wrapped
 from geoseg_ros.parking.constants import CAR_WIDTH, DOOR, REMEMBERED, SIGHT
 from geoseg_ros.parking.path import Path
-from geoseg_ros.parking.sections import Span, State, points_out
+from geoseg_ros.parking.sections import End, Span, State, points_out
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.signs import confirmed
 from geoseg_ros.survey.kerb_map import NEW_PASS, ROW, KerbMap, Row
@@ -36,6 +36,7 @@ class Ledger:
         self._fresh: dict[int, Span] = {}  # the spans that are not settled, by id
         self._waiting: dict[int, Slot] = {}  # settled but unconfirmed, by their first section
         self._recent: list[Slot] = []  # finished lately
+        self._follows_parking = False  # whether the path before ended soon after a vehicle or a space
         self._broken_off: list[Slot] = []  # the free ones of those, from before this path
 
     def count(self, kind: str) -> int:
@@ -54,6 +55,8 @@ class Ledger:
         earlier, self._fresh = self._fresh, {}
         fresh: dict[int, Slot] = {}
         for span in spans:
+            if span.capacity and self._goes_on_from_a_break(span, path):
+                span = span._replace(ends=(End.CLOSED, span.ends[1]))
             slot = self._slot(span, path, self._id_for(span, earlier), settings.section_width)
             if is_settled := span.stop <= settled_until:
                 self.settled.append(span)
@@ -100,7 +103,13 @@ class Ledger:
         self.open, self.settled, self._fresh, self._waiting = [], [], {}, {}
         self.start = self.way = self.way + leap
         self._times.clear()
+        self._follows_parking = any(slot.confirmed for slot in self._recent if self.way < slot.way + 2 * NEW_PASS)
         self._broken_off = [slot for slot in self._recent if slot.free and self.way < slot.way + NEW_PASS]
+
+    def _goes_on_from_a_break(self, span: Span, path: Path) -> bool:
+        """Its other end, and any sign there, lie on the path before."""
+        is_first = self._follows_parking and span.start < path.count(SIGHT)
+        return is_first and bool(path.sections[span.start - 1 - path.first]["state"] == State.UNKNOWN)
 
     def _close(self, slot: Slot) -> None:
         self.map.add(slot)

@@ -52,7 +52,7 @@ class End(IntEnum):
 
     GOES_ON = 0  # as far as we know
     STOPS = 1
-    RECESS = 2  # the kerb steps in
+    CLOSED = 2  # as where the kerb steps in at the end of a recess
 
 
 class Span(NamedTuple):

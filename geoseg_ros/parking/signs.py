@@ -18,7 +18,7 @@ def confirmed(spans: list[Span], settings: ParkingSettings) -> set[int]:
         before = [each.confidence for each in spans[max(0, begin - 2) : begin] if _stands_by(pieces, each)]
         after = [each.confidence for each in spans[end : end + 2] if _stands_by(pieces[::-1], each)]
         may_be_recess = before or after or first.near[0] + CAR_WIDTH <= settings.lane_reach
-        closed = may_be_recess and (before or first.ends[0] is End.RECESS) and (after or last.ends[1] is End.RECESS)
+        closed = may_be_recess and (before or first.ends[0] is End.CLOSED) and (after or last.ends[1] is End.CLOSED)
         is_short = sum(piece.length for piece in pieces) < NEIGHBOURHOOD * first.style.length / CAR_LENGTH
         is_sure = max(before + after, default=0) > 1 - LABEL_ERROR
         if closed or (is_sure and is_short and (before or first.ends[0]) and (after or last.ends[1])):
