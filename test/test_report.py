@@ -107,7 +107,7 @@ def test_the_strip_shows_a_car_where_it_stands_and_the_page_is_small(runs, drive
         for place in data["places"]
     }
     (road,) = (patches.pop(place["entry"]["id"]) for place in data["places"] if place["kind"] == "free")
-    assert np.median([np.abs(car - road).max() for car in patches.values()]) > 20
+    assert min(np.abs(car - road).max() for car in patches.values()) > 10
     assert len(page) < 30_000 + 3000 * data["length"]
 
 
