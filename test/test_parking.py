@@ -148,11 +148,18 @@ def test_one_vehicle_confirms_only_a_stretch_that_soon_ends(kind, metres, free):
 
 
 def test_a_far_row_is_found_with_depth_from_motion(segmenter):
-    """That depth is often too far on paint, which must not pass for a view through a car or for its trail."""
     cars = street().move_out(2.8).vehicle().gap(1.2).vehicle().gap(1.2).vehicle().gap(8.5).vehicle()
     drive = driven(cars, mount="small-fisheye", seed=301, rate=15)
     scores = score_drive(drive, track_drive(drive, Config(), segmenter))
-    assert (scores["parked"].found, scores["parked"].false, scores["free"].false) == (4, 0, 0)
+    assert [(score.found, score.false) for score in scores.values()] == [(4, 0), (1, 0)]
+
+
+def test_depth_that_is_too_far_in_oblique_views_loses_no_car():
+    """It must not pass for a view through the car, nor for its trail."""
+    drive = driven(street().move_out(2.8).vehicle().gap(1.2).vehicle().gap(1.2).vehicle())
+    shoot, stretch = drive.shot, 1 + 0.3 * np.linspace(-1, 1, 320, dtype=np.float32) ** 2
+    drive.shot = lambda time, picture: (shot := shoot(time, picture))._replace(depth=shot.depth * stretch)
+    assert track_drive(drive, Config()).parked_count == 3
 
 
 def test_a_vehicle_further_on_confirms_a_stretch_later():

@@ -29,7 +29,7 @@ def track_drive(drive: Drive, config: Config, segmenter: Segmenter | None = None
         while frames and frames[0] <= now:
             time = frames.popleft()
             shot = drive.shot(time, picture=segmenter is not None)
-            capture = Capture(round(time * SECOND), drive.camera, depth=shot.depth, lens=lens)
+            capture = Capture(round(time * SECOND), drive.camera, depth=None if lens else shot.depth, lens=lens)
             capture = capture._replace(image=shot.image) if segmenter else capture._replace(labels=shot.labels)
             pipeline.add_frame(capture)
     return pipeline.tracker
