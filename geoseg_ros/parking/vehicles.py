@@ -49,7 +49,8 @@ def find_vehicles(
         if near <= reach and not has_crept(sections, beliefs, start, stop, near, styles[style].depth):
             stayed = beliefs["stayed"][start:stop].sum() * CELL * sections["step"][0] > VEHICLE_COST
             confidence = (1 if stayed else 1 - LABEL_ERROR) / (1 + math.exp(-gain / VEHICLE_COST))
-            vehicles.append(Span(start, stop, styles[style], length, (near, near), confidence))
+            if confidence > 1 / 2:
+                vehicles.append(Span(start, stop, styles[style], length, (near, near), confidence))
     return vehicles
 
 
