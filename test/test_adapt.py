@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import cv2
@@ -56,6 +57,7 @@ def test_adapt_writes_a_model_that_keeps_its_teacher_and_a_sheet(geoseg, encoder
     assert cv2.imread(str(tmp_path / "new_before_after.png")).shape[0] > 5 * 240
 
 
+@pytest.mark.skipif("CI" in os.environ, reason="it takes minutes, which CI lacks")
 def test_a_real_drive_teaches_the_open_model_another_camera_too(geoseg, encoder, data, tmp_path):
     options = "--from", "parking-open", "--teacher", encoder, "--frames", 10, "--steps", 120
     assert geoseg("adapt", data / "drives/nuscenes_0916_front_right/bag", "-o", tmp_path / "new", *options)[0] == 0
