@@ -24,7 +24,7 @@ from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.trial import score_drive
 from geoseg_ros.watch import watchman
 from geoseg_ros.watch.mount import difference
-from geoseg_ros.watch.tracks import Sight
+from geoseg_ros.watch.sight import Sight
 
 LENGTH = 300.0  # metres of each simulated street
 

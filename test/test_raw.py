@@ -18,7 +18,7 @@ from geoseg_ros.geometry.rectification import VIEW, Rectifier, kerb_view
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.street import Street
 from geoseg_ros.steps.segment import without_blanks
-from geoseg_ros.stereo.attitude import sway
+from geoseg_ros.stereo.attitude import Attitude
 from geoseg_ros.stereo.fusion import StereoFusion
 
 FISHEYE = Lens(
@@ -85,8 +85,10 @@ def test_roll_and_pitch_are_found_from_the_pictures():
     drive = Drive(Street(np.random.default_rng(0)).gap(20), Conditions(seed=1, unsteadiness=4), [(9, 3, 0)])
     times = 2.0, 2.1
     greys = [cv2.cvtColor(drive.shot(time).image, cv2.COLOR_BGR2GRAY) for time in times]
-    motion = (drive.reckoned(times[1]).inverse @ drive.reckoned(times[0])).matrix
-    found = sway(drive.camera, *greys, motion, 1 / drive.true_depth(times[0], drive.camera, drive.shape))
+    first, second = map(drive.reckoned, times)
+    nearness = 1 / drive.true_depth(times[0], drive.camera, drive.shape)
+    body = Attitude(greys[0], drive.camera, first)(greys[1], second, nearness)
+    found = (first.inverse @ second).matrix @ np.linalg.inv(body)
     true = Rotation.from_matrix(drive.viewpoint(times[1])[1].T @ drive.viewpoint(times[0])[1]).as_rotvec()[:2]
     assert np.linalg.norm(Rotation.from_matrix(found[:3, :3]).as_rotvec()[:2] - true) < 0.4 * np.linalg.norm(true)
 

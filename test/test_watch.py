@@ -17,11 +17,12 @@ from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.street import Street
 from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.fuse import Fuse
 from geoseg_ros.steps.watch import Watch
 from geoseg_ros.timing import SECOND
 from geoseg_ros.watch.faults import Kind
 from geoseg_ros.watch.mount import difference
-from geoseg_ros.watch.tracks import Sight
+from geoseg_ros.watch.sight import Sight
 from geoseg_ros.watch.watchman import Watchman
 
 ONSET = 3.0  # seconds into the drive, when a fault begins
@@ -216,6 +217,16 @@ def test_depth_from_motion_is_no_witness(town, frames, from_motion, named):
             Capture(round(time * SECOND), town.camera, image, depth * 0.8, labels, pose=pose, from_motion=from_motion)
         )
     assert kinds(watch.watchman) == named
+
+
+def test_stereo_fusions_tracks_are_all_that_the_watch_needs(town, frames, monkeypatch):
+    monkeypatch.delattr("geoseg_ros.watch.sight.follow")
+    wrong = misaimed(town.camera, (0, 6, 0))
+    fuse = Fuse()
+    watch = Watch(Config())
+    for time, image, labels, _, pose in frames[-90:]:
+        capture = watch(fuse(Capture(round(time * SECOND), wrong, image, labels=labels, pose=pose)))
+    assert difference(town.camera, capture.camera)[:3] == pytest.approx([0, 0, 0], abs=1)
 
 
 def test_a_given_time_offset_moves_the_slots_back(town, frames):

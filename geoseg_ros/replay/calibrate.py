@@ -19,8 +19,8 @@ from geoseg_ros.watch import clock
 from geoseg_ros.watch.clock import Offset
 from geoseg_ros.watch.mount import difference
 from geoseg_ros.watch.reading import corrected
+from geoseg_ros.watch.sight import Sight
 from geoseg_ros.watch.surveyor import Surveyor
-from geoseg_ros.watch.tracks import Sight
 
 SEARCHED = 30.0  # metres on which the direction of view is sought
 ROUGH = 60.0  # metres of the passes that settle the mount

@@ -6,6 +6,7 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.tracks import Tracks
 from geoseg_ros.parking.view import View
 from geoseg_ros.segmentation.frame import nearest
 
@@ -22,6 +23,7 @@ class Capture(NamedTuple):
     depth_lens: Lens | None = None  # of that image's depth, if it is not `lens`
     pose: Pose = Pose()  # of `base_link`, once the odometry gate has given it
     from_motion: bool = False  # the depth comes from stereo fusion, not from a sensor
+    tracks: Tracks | None = None  # stereo fusion's, where a leg of them ends in this picture
     given: Camera | None = None  # with the mount as it was given, where `camera` has a corrected one
     trust: float = 1.0  # what the watch makes of the picture: at 0 it is no evidence
     leapt: bool = False  # the time offset has just been corrected, so the pose does not follow on from the last

@@ -17,7 +17,8 @@ class Fuse:
         frame = Frame.checked(capture.image, None, capture.camera)
         frame = frame.resized(working_shape(frame.shape, PIXELS, 8))
         assert frame.camera is not None
-        return capture._replace(depth=self._fusion(frame.image, frame.camera, capture.pose), from_motion=True)
+        depth = self._fusion(frame.image, frame.camera, capture.pose)
+        return capture._replace(depth=depth, from_motion=True, tracks=self._fusion.attitude.take_leg())
 
     def follow(self, course: Course) -> None:
         """No picture from before a break can be matched with one after it."""

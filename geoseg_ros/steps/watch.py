@@ -12,7 +12,7 @@ from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.trajectory import Course
 from geoseg_ros.watch.faults import Log
 from geoseg_ros.watch.reading import corrected
-from geoseg_ros.watch.tracks import Sight
+from geoseg_ros.watch.sight import Sight
 from geoseg_ros.watch.watchman import Watchman
 
 
@@ -30,7 +30,7 @@ class Watch:
         given = replace(camera, position=mount.position, orientation=mount.orientation) if capture.given else camera
         offset = self.watchman.time_offset
         measured = None if capture.from_motion else depth  # what rests on the mount and the odometry cannot check them
-        sight = Sight(capture.stamp / SECOND, capture.image, labels, measured)
+        sight = Sight(capture.stamp / SECOND, capture.image, labels, measured, capture.tracks)
         camera, pose, trust, mask = self.watchman(sight, given, capture.pose)
         if mask is not None:
             labels = np.where(mask, np.uint8(UNLABELLED), labels)

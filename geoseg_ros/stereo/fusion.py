@@ -10,7 +10,7 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.stereo import belief
-from geoseg_ros.stereo.attitude import sway
+from geoseg_ros.stereo.attitude import Attitude
 from geoseg_ros.stereo.epipolar import NEAREST_TO_EPIPOLE, Cylinder
 from geoseg_ros.stereo.matching import DISPARITIES, match_padded
 
@@ -53,16 +53,14 @@ class StereoFusion:
         self._setup, self._belief = (camera, grey.shape), belief.empty(grey.shape)
         rays = camera.rays(grey.shape)
         self._rays = (rays @ camera.rotation).astype(np.float32)
-        self._if_ground = np.maximum(-rays[..., 2] / camera.position[2], 0.1).astype(np.float32)
+        self.attitude = Attitude(grey, camera, pose)
         self._mount = camera.mount
         self._keyframes.clear()
         self._keyframes.append(Keyframe(grey, pose, np.eye(4)))
 
     def _advance(self, grey: Array, camera: Camera, pose: Pose, last: Keyframe) -> None:
-        step = (last.pose.inverse @ pose).matrix
-        expected = np.where(self._belief[..., belief.SUPPORT] > 0, self._belief[..., belief.MEAN], self._if_ground)
-        swayed = sway(camera, last.grey, grey, np.linalg.inv(step), expected)
-        newest = Keyframe(grey, pose, last.body @ np.linalg.inv(swayed) @ step)
+        expected = self._belief[..., belief.MEAN] * (self._belief[..., belief.SUPPORT] > 0)
+        newest = Keyframe(grey, pose, self.attitude(grey, pose, expected))
 
         forward = camera.matrix @ self._between(last, newest)[:3]
         self._belief = belief.carried(self._belief, forward[:, :3] @ np.linalg.inv(camera.matrix), forward[:, 3].copy())

@@ -14,7 +14,6 @@ STREET_METRES = 15.0
 WITHOUT_DEPTH = np.array([1.3, 1, 1, 1.5, 1])  # times as much, where the plane rests on tracks and the odometry
 HARMLESS = np.array([*np.radians([1.5, 1.5, 1.5]), 0.06, np.inf])  # a wrong depth is a fault, and is not corrected
 REFINEMENT = np.array([*np.radians([0.4, 0.4, 0.6]), 0.02, np.inf])  # for which a correction is renewed
-VAGUEST = np.radians(1.7)  # the deviation of a leg's direction of travel, above which it is not used
 USUAL_MISFIT = 5.0  # that three in four readings stay under
 BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a wet road
 FEWEST = 5  # legs that can change the mount
@@ -70,9 +69,6 @@ class Follower:
         self._due = np.zeros(len(WINDOWS))  # the metres after which each window is looked at again
 
     def add(self, leg: Leg) -> None:
-        """A leg that hardly shows the direction of travel, as from one strip of the picture, would only mislead."""
-        if np.hypot(*leg.reading.deviations[1:3]) > VAGUEST:
-            return
         self.legs.append(leg)
         self._due -= leg.share
         for index in np.flatnonzero((self._due <= 0) & (len(self.legs) >= FEWEST)):

@@ -7,7 +7,7 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.classes import MARKING, ROAD, UNLABELLED
 from geoseg_ros.geometry.camera import Camera, Shape
 from geoseg_ros.geometry.ground import level_rays
-from geoseg_ros.watch.tracks import Sight
+from geoseg_ros.watch.sight import Sight
 
 BRIGHT = 50.0  # the grey level that the brightest parts of a good picture reach; at dusk they have over 100
 SHARP = 0.3  # the share of an edge's step that a good picture takes in two pixels; real ones have 0.45 to 0.8

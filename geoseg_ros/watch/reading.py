@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.watch.tracks import Sight, follow
+from geoseg_ros.watch.sight import Sight
 
 TURN, HEIGHT, DEPTH = slice(0, 3), 3, 4
 NO_CORRECTION = np.zeros(5)
@@ -31,6 +31,7 @@ TRACKING_ERROR = 0.3  # pixels
 ROUGHNESS = 0.03  # the relative error of a point's depth, and of its lying on the road's plane
 FURTHEST = 15.0  # metres of depth to which the road is taken for a plane
 WIDEST = 7.0  # and metres to the side: further out lie side streets and yards, with slopes of their own
+VAGUEST = np.radians(1.7)  # the deviation of a leg's direction of travel, above which it does not show it
 LONGER = np.array([0, 0, 0, -1.0, 1.0])  # what a reading shows of a step that was longer than the odometry says
 # How the truth differs from frame to frame: the body leans, the road tilts, and one step is measured long or short.
 SCATTER = np.diag(np.square([*np.radians([0.7, 0.7, 0.7]), 0.02, 0.01])) + 0.02**2 * np.outer(LONGER, LONGER)
@@ -59,6 +60,11 @@ class Leg(NamedTuple):
     tried: int  # corners that were sought
     agreeing: int  # those that moved as a standing point does
 
+    @property
+    def shows_direction(self) -> bool:
+        """That of travel. A leg that does not, as from one strip of the picture, would only mislead."""
+        return bool(np.hypot(*self.reading.deviations[1:3]) <= VAGUEST)
+
 
 def corrected(camera: Camera, values: Array) -> Camera:
     return _corrected(camera, tuple(values)) if values.any() else camera
@@ -73,7 +79,7 @@ def _corrected(camera: Camera, values: tuple[float, ...]) -> Camera:
 
 def read(sight: Sight, later: Sight, camera: Camera, step: Pose, start: Array) -> Leg:
     """Robust least squares from `start`, over the tracks that begin in `sight` and a grid of its road's depths."""
-    tracks = follow(sight, later, corrected(camera, start), step)
+    tracks = sight.tracks_to(later, corrected(camera, start), step)
     points = np.vstack([tracks.starts, _road_grid(sight)])
     ends = np.full(points.shape, np.nan)
     ends[: len(tracks.ends)] = tracks.ends

@@ -11,11 +11,12 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.tracks import SHORTEST_LEG, WITNESSES
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import Offset, Route, time_offset
 from geoseg_ros.watch.mount import STREET, Estimate, difference
 from geoseg_ros.watch.reading import DEPTH, NO_CORRECTION, VAGUE, Leg, consensus, corrected, misfits, read
-from geoseg_ros.watch.tracks import SHORTEST_LEG, WITNESSES, Sight
+from geoseg_ros.watch.sight import Sight
 
 LONGEST_LEG = 6.0  # metres; the few tracks that survive such a step add up over a drive
 SAMPLES = 12  # legs on which each direction of view is tried

@@ -9,14 +9,16 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.classes import VEHICLE
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.tracks import SHORTEST_LEG, WITNESSES
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import UNSURE, Route, time_offset
 from geoseg_ros.watch.faults import Finding, Kind, Log
 from geoseg_ros.watch.mount import HARMLESS, Follower, change
 from geoseg_ros.watch.reading import TURN, Leg, corrected, read
-from geoseg_ros.watch.tracks import SHORTEST_LEG, WITNESSES, Sight, follow
+from geoseg_ros.watch.sight import Sight
 
 LONGEST_LEG = 2.0  # metres between two pictures that are tracked
+LONGEST_SHARE = 5.0  # metres of the drive for which one reading may stand, as after a car that gave none
 SLOWEST = 0.3  # seconds between frames; beyond it tracking cannot tell, and only repeats are noticed
 REST = 0.06  # seconds from one comparison's end to the next one's start, while nothing is amiss
 STALE = 10.0  # seconds after which a key picture is given up
@@ -114,6 +116,7 @@ class Watchman:
         step = self._pose(key).inverse @ self._pose(sight)
         metres = Pose().distance(step)
         if metres < SHORTEST_LEG:
+            self._key = sight if sight.tracks else key  # to fall into step with stereo fusion's legs
             return None
         if picture.is_repeated(key, sight):
             return Finding({Kind.FROZEN: ""}, OF_TRACKS)
@@ -130,7 +133,7 @@ class Watchman:
     def _stand(self, last: Sight, sight: Sight, camera: Camera) -> Finding:
         """Traffic may pass while we stand, but the street may not."""
         self._rested = sight.stamp + REST
-        starts, ends, tried = follow(last, sight, camera, Pose())
+        _, starts, ends, tried = last.tracks_to(sight, camera, Pose())
         moved = np.linalg.norm(ends - starts, axis=1) > 1.5
         street = last.labels[starts[:, 1], starts[:, 0]] != VEHICLE
         if np.count_nonzero(~moved) > tried / 4:
@@ -141,8 +144,6 @@ class Watchman:
 
     def _track(self, key: Sight, sight: Sight, camera: Camera, step: Pose) -> Finding:
         leg = read(key, sight, camera, step, self.correction)
-        leg = leg._replace(share=min(self._unread, 3 * leg.metres))
-        self._unread = 0.0
         is_good = self._quality >= GOOD
         is_plain = leg.agreeing >= max(WITNESSES, PLAIN * leg.tried)
         if not is_plain:
@@ -156,14 +157,16 @@ class Watchman:
         turn = leg.reading.values[TURN]
         if np.linalg.norm(np.maximum(np.abs(turn) - leg.reading.deviations[TURN], 0)) > FURTHEST_TURN:
             return Finding({Kind.TURNED: f"by {np.degrees(np.linalg.norm(turn)):.0f} degrees"})
-        if Kind.TURNED in self.log.doubts and not is_plain:
+        if Kind.TURNED in self.log.doubts and not (is_plain and leg.shows_direction):
             return CANNOT_TELL
         if not is_good:  # its tracks and labels are too rough to correct anything by
             return Finding({})
-        self._follower.add(leg)
+        if leg.shows_direction:
+            self._follower.add(leg._replace(share=min(self._unread, LONGEST_SHARE)))
+            self._unread = 0.0
         if self._is_astonishing(leg):
             return Finding({Kind.KNOCKED: ""})
-        self._stuck.add(sight, camera, leg.share)
+        self._stuck.add(sight, camera, 2 * leg.metres)
         self._follow_clock(leg)
         return Finding({})
 

@@ -1,4 +1,4 @@
-"""Points that are followed from one picture to the next."""
+"""Points that are followed from one picture to the next, for stereo fusion and for the camera watch."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from geoseg_ros.arrays import Array
-from geoseg_ros.classes import MARKING, ROAD, UNLABELLED
+from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
 
@@ -21,27 +20,19 @@ SHORTEST_LEG = 0.2  # metres between two pictures that are compared
 WITNESSES = 10  # tracks that must agree before they prove anything
 
 
-class Sight:
-    """A labelled picture, with its depth if there is one. `stamp` is in seconds."""
+class Picture:
+    """An image, with what tracking needs of it."""
 
-    def __init__(self, stamp: float, image: Array, labels: Array, depth: Array | None) -> None:
-        self.stamp = stamp
-        self.image = image
-        self.labels = labels
-        self.depth = depth
+    def __init__(self, image: Array) -> None:
+        self._image = image
 
     @cached_property
     def grey(self) -> Array:
-        return self.image if self.image.ndim == 2 else cv2.cvtColor(self.image, cv2.COLOR_BGR2GRAY)
+        return self._image if self._image.ndim == 2 else cv2.cvtColor(self._image, cv2.COLOR_BGR2GRAY)
 
     @cached_property
     def halved(self) -> Array:
         return cv2.resize(self.grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-
-    @cached_property
-    def flipped(self) -> "Sight":
-        depth = None if self.depth is None else self.depth[:, ::-1]
-        return Sight(self.stamp, cv2.flip(self.image, 1), self.labels[:, ::-1], depth)
 
     @cached_property
     def detail(self) -> Array:
@@ -62,26 +53,23 @@ class Sight:
         across = order % columns * side + within % side
         down = order // columns * side + within // side + len(strength) % side
         points = 2 * np.column_stack([across, down]) + 6
-        near_blank = cv2.dilate(self.labels[::4, ::4], np.ones((5, 5))) == UNLABELLED  # a mask's rim stands still
+        blank = cv2.erode((self.grey[::4, ::4] == 0).view(np.uint8), np.ones((3, 3)))
+        near_blank = cv2.dilate(blank, np.ones((9, 9))) > 0  # a mask's rim stands still
         return points[~near_blank[points[:, 1] // 4, points[:, 0] // 4]]
-
-    def is_road(self, points: Array) -> Array:
-        labels = self.labels[points[:, 1], points[:, 0]]
-        return (labels == ROAD) | (labels == MARKING)
-
-    def nearness(self, points: Array) -> Array:
-        """The measured inverse depth, NaN where there is none."""
-        return np.full(len(points), np.nan) if self.depth is None else 1 / self.depth[points[:, 1], points[:, 0]]
 
 
 class Tracks(NamedTuple):
-    starts: Array  # whole pixels of the earlier picture
+    origin: Array  # the earlier picture, in grey
+    starts: Array  # whole pixels of it
     ends: Array
     tried: int  # the corners that should have stayed in the picture
 
 
-def follow(earlier: Sight, later: Sight, camera: Camera, step: Pose) -> Tracks:
-    """Each corner is sought from where `step` should have taken it. The road shears as it passes, so it is warped."""
+def follow(earlier: Picture, later: Picture, camera: Camera, step: Pose, is_road: Array, nearness: Array) -> Tracks:
+    """Each corner is sought from where `step` should have taken it. The road shears as it passes, so it is warped.
+
+    `is_road` and `nearness`, an inverse depth that is NaN where unknown, are what is believed of the earlier corners.
+    """
     motion = camera.projection @ step.inverse.matrix
     far = motion[:, :3] @ camera.to_rays
     parallax = motion @ [*camera.position, 1]
@@ -89,9 +77,9 @@ def follow(earlier: Sight, later: Sight, camera: Camera, step: Pose) -> Tracks:
     size = earlier.grey.shape[::-1]
 
     corners = earlier.corners
-    on_road = earlier.is_road(corners) & (corners @ camera.to_rays[2, :2] + camera.to_rays[2, 2] < 0)
+    on_road = is_road & (corners @ camera.to_rays[2, :2] + camera.to_rays[2, 2] < 0)
     pixels = np.column_stack([corners, np.ones(len(corners))])
-    nearness = np.nan_to_num(earlier.nearness(corners), nan=1 / USUAL_DEPTH)
+    nearness = np.nan_to_num(nearness, nan=1 / USUAL_DEPTH)
     expected = _divided(np.where(on_road[:, None], pixels @ ground.T, pixels @ far.T + np.outer(nearness, parallax)))
     stays = ((expected > WINDOW / 2) & (expected < np.subtract(size, WINDOW / 2))).all(axis=1)
     road = np.flatnonzero(stays & on_road)
@@ -103,7 +91,8 @@ def follow(earlier: Sight, later: Sight, camera: Camera, step: Pose) -> Tracks:
     road_ends = _divided(road_ends @ ground[:, :2].T + ground[:, 2])
     rest_ends, rest_found = _matched(earlier.detail, later.detail, corners[rest], expected[rest])
     found = np.concatenate([road_found, rest_found])
-    return Tracks(corners[np.concatenate([road, rest])][found], np.vstack([road_ends, rest_ends])[found], len(found))
+    starts = corners[np.concatenate([road, rest])]
+    return Tracks(earlier.grey, starts[found], np.vstack([road_ends, rest_ends])[found], len(found))
 
 
 def _divided(homogeneous: Array) -> Array:
@@ -125,8 +114,14 @@ def _matched(first: Array, second: Array, points: Array, guesses: Array) -> tupl
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-5,
     )
-    reach = np.arange(WINDOW) - WINDOW // 2
-    contrast = first[points[:, 1, None, None] + reach[:, None], points[:, 0, None, None] + reach].std(
-        axis=(1, 2), dtype=np.float32
-    )
-    return ends, (found[:, 0] > 0) & (difference[:, 0] < ALIKE * contrast)
+    return ends, (found[:, 0] > 0) & (difference[:, 0] < ALIKE * _contrasts(first, points))
+
+
+@kernel
+def _contrasts(image: Array, points: Array) -> Array:
+    """The standard deviation in each point's window."""
+    contrasts = np.empty(len(points))
+    reach = WINDOW // 2
+    for n, (u, v) in enumerate(points):
+        contrasts[n] = image[v - reach : v + reach + 1, u - reach : u + reach + 1].std()
+    return contrasts
