@@ -1,6 +1,7 @@
 """The fast kernels against slow, obvious references."""
 
 import math
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from geoseg_ros.segmentation.borders import label_pixels
 from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.geodesic import edge_lengths, nearest_cells
 from geoseg_ros.segmentation.neighborhoods import RAYS, Neighborhoods, Rays
-from geoseg_ros.segmentation.settings import Settings
+from geoseg_ros.segmentation.settings import Neighborhood, Settings
 from geoseg_ros.segmentation.stumps import Classifier, Stumps
 from geoseg_ros.training.examples import Examples, binned, thresholds_for
 from geoseg_ros.training.jointboost import fit_stumps
@@ -105,18 +106,35 @@ def test_features_are_their_definitions(cell):
         assert fast[:, row, column] == pytest.approx(slow, abs=2e-3, nan_ok=True)
 
 
-@pytest.mark.parametrize("kind", ["geodesic", "euclidean", "superpixel", "mean-shift", "auto-context"])
-def test_votes_are_histograms_over_every_kind_of_neighborhood(kind):
+@pytest.mark.parametrize(
+    ("kind", "borrowing", "classes"), [("geodesic", 5, 21), *((kind, 1, 4) for kind in get_args(Neighborhood))]
+)
+def test_votes_are_histograms_over_every_kind_of_neighborhood(kind, borrowing, classes):
     if kind == "superpixel":
         pytest.importorskip("skimage")
-    rng, settings = np.random.default_rng(0), Settings(cell=4, neighborhood=kind, sizes=(3, 20, 100), smoothing=1)
-    neighborhoods, probabilities = Neighborhoods(random_frame(rng), settings, 2), rng.random((4, 8, 12), np.float32)
+    rng = np.random.default_rng(0)
+    settings = Settings(cell=4, neighborhood=kind, sizes=(3, 20, 100), smoothing=1, borrowing=borrowing)
+    neighborhoods = Neighborhoods(random_frame(rng), settings, 2)
+    probabilities = rng.random((classes, 8, 12), np.float32)
     votes, fast = probabilities.argmax(axis=0).ravel(), neighborhoods.votes(probabilities)
     for y, x in np.ndindex(8, 12):
         sets = neighborhoods.local.around(y, x) + neighborhoods.rays.around(y, x)
-        histograms = [np.bincount(votes[cells], minlength=4) / len(cells) for cells in sets]
+        histograms = [np.bincount(votes[cells], minlength=classes) / len(cells) for cells in sets]
         assert fast[:, y, x] == pytest.approx(np.concatenate([probabilities[:, y, x], *histograms]))
     assert (neighborhoods.smoothed(probabilities).argmax(axis=0).ravel() == votes).all()
+
+
+def test_a_cell_borrows_the_large_neighborhoods_of_one_of_its_nearest_cells():
+    frame = random_frame(np.random.default_rng(0))
+    exact, borrowed = (Neighborhoods(frame, Settings(cell=4, sizes=(5, 30), borrowing=n)).local for n in (1, 5))
+    lenders = set()
+    for y, x in np.ndindex(8, 12):
+        small, large = borrowed.around(y, x)
+        assert (small == exact.around(y, x)[0]).all()
+        assert large[0] in small
+        assert (large == exact.around(*divmod(large[0], 12))[1]).all()
+        lenders.add(large[0])
+    assert len(lenders) < 8 * 12 / 2
 
 
 def test_a_ray_is_the_union_of_the_neighborhoods_along_it():

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.special import softmax
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.pictures import legend, overlay, palette, sheet
@@ -12,6 +11,7 @@ from geoseg_ros.segmentation.borders import label_pixels
 from geoseg_ros.segmentation.frame import Frame, nearest
 from geoseg_ros.segmentation.neighborhoods import Neighborhoods, local_count
 from geoseg_ros.segmentation.segmenter import Segmenter, at_working_size
+from geoseg_ros.segmentation.votes import softmax
 
 RAY_NAMES = ("right", "left", "down", "up", "down right", "up left", "down left", "up right")
 SHOWN_CLASSES = 4  # the commonest in the frame
@@ -35,7 +35,7 @@ class Explanation:
         classes = self._segmenter.classes
         results = {
             "first stage": label_pixels(self._unary, image)[0],
-            "second stage": label_pixels(softmax(self._scores, axis=0), image)[0],
+            "second stage": label_pixels(softmax(self._scores), image)[0],
             "after geodesic smoothing": self._labels,
         }
         tiles = [(title, overlay(image, labels, classes, tint=0.7)) for title, labels in results.items()]

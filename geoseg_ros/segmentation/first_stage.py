@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
@@ -13,6 +12,7 @@ from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.network import Network
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Classifier, Stumps
+from geoseg_ros.segmentation.votes import softmax
 from geoseg_ros.threads import each
 
 FirstStage = Callable[[Frame], Array]
@@ -31,7 +31,7 @@ def _boosted(classifier: Classifier, settings: Settings, threads: int) -> FirstS
         features = Features(frame, settings.features)
         ys, xs = frame.centres(settings.cell)
         batches = (slice(first, first + BATCH) for first in range(0, len(ys), BATCH))
-        parts = each(lambda batch: softmax(classifier(features(ys[batch], xs[batch])), axis=0), batches, threads)
+        parts = each(lambda batch: softmax(classifier(features(ys[batch], xs[batch]))), batches, threads)
         return np.hstack(parts).reshape(-1, *frame.grid(settings.cell))
 
     return probabilities
@@ -42,6 +42,6 @@ def _convolutional(network: Network, cell: int, classes: int) -> FirstStage:
         scores = network(frame)
         if scores.ndim != 3 or len(scores) != classes:
             raise InputError(f"the ONNX network gives scores of shape {scores.shape} for {classes} classes")
-        return softmax(resampled(scores, frame.grid(cell)), axis=0)
+        return softmax(resampled(scores, frame.grid(cell)))
 
     return probabilities

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from geoseg_ros.arrays import Array
+from geoseg_ros.arrays import Array, kernel
 from geoseg_ros.errors import InputError
 from geoseg_ros.geometry.camera import Camera, Shape, same_proportions
 from geoseg_ros.geometry.ground import level_points
@@ -83,13 +83,19 @@ def check_lined_up(depth: Array, shape: Shape) -> None:
 def known_depth(depth: Array) -> Array:
     """A float32 copy in which what is not positive and finite is NaN."""
     known = depth.astype(np.float32, order="C")
-    known[~((known > 0) & (known < np.inf))] = np.nan
+    _forget_unknown(known.ravel())
     return known
+
+
+@kernel
+def _forget_unknown(depths: Array) -> None:
+    for i in range(len(depths)):
+        depths[i] = depths[i] if (depths[i] > 0) & (depths[i] < np.inf) else np.float32(np.nan)
 
 
 def nearest(plane: Array, shape: Shape) -> Array:
     """Resize without mixing values, as labels and depths need."""
-    return cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return plane if plane.shape == shape else cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def scaled(image: Array, shape: tuple[int, ...]) -> Array:

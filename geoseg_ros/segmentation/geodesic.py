@@ -42,17 +42,39 @@ def _distances(planes: Array, step: int) -> Array:
     return lengths
 
 
-def nearest_cells(lengths: Array, size: int, step: int, gamma: float, threads: int = 1) -> Array:
-    """Each cell's `size` nearest cells as flat indices, nearest first: cells x size.
+def nearest_cells(
+    lengths: Array, size: int, step: int, gamma: float, threads: int = 1, sources: Array | None = None
+) -> Array:
+    """The `size` nearest cells of each of the `sources`, or of all cells, as flat indices, nearest first.
 
     A grid with fewer cells than that within reach gives shorter rows.
     """
     _, rows, columns = lengths.shape
     size = min(size, max(1, rows // step) * max(1, columns // step))
     edges = _padded_edges(lengths, step, np.float32(gamma))
-    members = np.empty((rows * columns, size), np.uint32)
-    in_spans(lambda first, last: _search(edges, columns, step, first, members[first:last]), len(members), threads)
+    cells = np.arange(rows * columns) if sources is None else sources
+    members = np.empty((len(cells), size), np.uint32)
+    in_spans(lambda a, b: _search(edges, columns, step, cells[a:b], members[a:b]), len(cells), threads)
     return members
+
+
+@kernel
+def lenders(members: Array) -> tuple[Array, Array]:
+    """A few cells, such that every cell has one among its `members`, and the index of each cell's nearest one."""
+    index = np.full(len(members), -1)
+    count = 0
+    for cell in range(len(members)):
+        lent = -1
+        for member in members[cell]:
+            lent = max(lent, index[member])
+        if lent < 0:
+            index[cell] = count
+            count += 1
+    nearest = np.empty(len(members), np.int64)
+    for cell in range(len(members)):
+        for member in members[cell, ::-1]:
+            nearest[cell] = nearest[cell] if index[member] < 0 else index[member]
+    return np.flatnonzero(index >= 0), nearest
 
 
 @kernel
@@ -70,7 +92,7 @@ def _padded_edges(lengths: Array, step: int, gamma: np.float32) -> Array:
 
 
 @kernel
-def _search(edges: Array, columns: int, step: int, first: int, members: Array) -> None:
+def _search(edges: Array, columns: int, step: int, origins: Array, members: Array) -> None:
     """Dijkstra from one source in each vector lane, with no heap and no branches.
 
     The node of each rank offers its four neighbours in four slots. A slot's key is its squared
@@ -91,7 +113,7 @@ def _search(edges: Array, columns: int, step: int, first: int, members: Array) -
     sources = np.empty((2, LANES), np.int32)
     for start in range(0, count, LANES):
         for lane in range(LANES):
-            cell = first + min(start + lane, count - 1)
+            cell = origins[min(start + lane, count - 1)]
             sources[0, lane] = cell
             sources[1, lane] = (cell // columns + step) * stride + cell % columns
         offset = filled(np.int32(CENTRE << 16 | CENTRE))

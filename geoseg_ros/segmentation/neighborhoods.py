@@ -11,7 +11,7 @@ from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Shape
 from geoseg_ros.segmentation.borders import resampled
 from geoseg_ros.segmentation.frame import Frame
-from geoseg_ros.segmentation.geodesic import edge_lengths, nearest_cells
+from geoseg_ros.segmentation.geodesic import edge_lengths, lenders, nearest_cells
 from geoseg_ros.segmentation.regions import MEAN_SHIFTS, SUPERPIXELS, mean_shift_segments, superpixels
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.votes import favourites, tally_nearest, tally_ray, tally_segments
@@ -40,10 +40,30 @@ class Nearest:
     sizes: Sequence[int]
 
     def tally(self, votes: Array, out: Array, threads: int) -> None:
-        in_spans(partial(tally_nearest, votes, self.members, np.sort(self.sizes), out), votes.size, threads)
+        flat = out.reshape(*out.shape[:2], len(self.members))
+        in_spans(partial(tally_nearest, votes, self.members, np.sort(self.sizes), flat), len(self.members), threads)
 
     def around(self, y: int, x: int) -> list[Array]:
         return [self.members[y * self.grid[1] + x, :size] for size in sorted(self.sizes)]
+
+
+@dataclass(frozen=True)
+class Borrowing:
+    """Near cells have nearly the same large neighborhoods, so a few cells search for theirs, and lend them."""
+
+    own: Nearest
+    lent: Nearest  # a row for each lender
+    lender: Array  # each cell's row
+
+    def tally(self, votes: Array, out: Array, threads: int) -> None:
+        small = len(self.own.sizes)
+        shares = np.empty((len(self.lent.sizes), out.shape[1], len(self.lent.members)), np.float32)
+        self.own.tally(votes, out[:small], threads)
+        self.lent.tally(votes, shares, threads)
+        shares.take(self.lender, axis=2, out=out[small:], mode="clip")
+
+    def around(self, y: int, x: int) -> list[Array]:
+        return self.own.around(y, x) + self.lent.around(0, self.lender[y, x])
 
 
 @dataclass(frozen=True)
@@ -110,7 +130,8 @@ class Neighborhoods:
         self._threads = threads
         self._lengths = edge_lengths(frame, settings.cell, settings.grid_step, settings.distance)
         sizes = settings.sizes if settings.neighborhood == "geodesic" else ()
-        self._members = self._nearest(max(*sizes, settings.ray_size, settings.smoothing), settings.gamma)
+        searched = min(sizes) if sizes and settings.borrowing > 1 else max(sizes, default=1)
+        self._members = self._nearest(max(searched, settings.ray_size, settings.smoothing), settings.gamma)
         self.local = self._local(frame)
         self.rays = Rays(self._members, self.grid, settings.ray_size, settings.rays)
 
@@ -135,6 +156,11 @@ class Neighborhoods:
         cell = self._settings.cell
         sizes = self._settings.sizes
         match kind:
+            case "geodesic" if self._settings.borrowing > 1 and len(sizes) > 1:
+                smallest, *larger = sorted(sizes)
+                lending, lender = lenders(self._members[:, : self._settings.borrowing])
+                lent = Nearest(self._nearest(larger[-1], self._settings.gamma, lending), self.grid, larger)
+                return Borrowing(Nearest(self._members, self.grid, [smallest]), lent, lender.reshape(self.grid))
             case "geodesic":
                 return Nearest(self._members, self.grid, sizes)
             case "euclidean":
@@ -146,5 +172,5 @@ class Neighborhoods:
             case "auto-context":
                 return FixedPoints(self.grid, cell)
 
-    def _nearest(self, size: int, gamma: float) -> Array:
-        return nearest_cells(self._lengths, size, self._settings.grid_step, gamma, self._threads)
+    def _nearest(self, size: int, gamma: float, sources: Array | None = None) -> Array:
+        return nearest_cells(self._lengths, size, self._settings.grid_step, gamma, self._threads, sources)

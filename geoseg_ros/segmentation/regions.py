@@ -2,8 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from geoseg_ros.arrays import Array
 
@@ -28,9 +26,11 @@ def mean_shift_segments(image: Array, cell: int) -> list[Array]:
 
 def _joined(modes: Array, tolerance: float) -> Array:
     """Adjacent pixels that shifted to nearly the same colour are one segment."""
+    from scipy.sparse import coo_matrix, csgraph  # here, since it is large and the nodes rarely need it
+
     pixels = np.arange(modes[..., 0].size).reshape(modes.shape[:2])
     colours = modes.reshape(-1, 3).astype(np.float32)
     pairs = np.hstack([[pixels[1:].ravel(), pixels[:-1].ravel()], [pixels[:, 1:].ravel(), pixels[:, :-1].ravel()]])
     pairs = pairs[:, np.linalg.norm(colours[pairs[0]] - colours[pairs[1]], axis=1) <= tolerance]
     graph = coo_matrix((np.ones(pairs.shape[1]), tuple(pairs)), shape=(pixels.size,) * 2)
-    return connected_components(graph, directed=False)[1].reshape(pixels.shape)
+    return csgraph.connected_components(graph, directed=False)[1].reshape(pixels.shape)

@@ -24,6 +24,7 @@ class Settings(BaseModel):
     gamma: float = Field(5000, ge=0, le=1e6)
     grid_step: int = Field(1, ge=1, le=8)
     sizes: tuple[Size, ...] = Field((10, 50, 100), min_length=1, max_length=8)
+    borrowing: Size = Field(1, description="a cell takes all but its smallest one from one of so many nearest cells")
     rays: Literal[0, 2, 4, 8] = 8
     ray_size: Size = Field(10, description="of the neighborhoods whose union is a ray")
     smoothing: Size = 10

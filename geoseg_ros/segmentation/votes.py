@@ -3,6 +3,15 @@
 import numpy as np
 
 from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.vectors import LANES, filled, load, store
+
+
+def softmax(scores: Array) -> Array:
+    """Over the first axis. SciPy has one, but would cost each node tens of megabytes."""
+    odds = scores - scores.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 @kernel
@@ -20,15 +29,12 @@ def favourites(scores: Array) -> Array:
 
 @kernel
 def tally_nearest(votes: Array, members: Array, sizes: Array, out: Array, first: int, last: int) -> None:
-    """Rows of `members` are nearest first, so each of the ascending sizes adds to the one before."""
+    """Fills sizes x classes x rows of `members`. Those are nearest first, so each size adds to the one before."""
     flat = votes.ravel()
-    columns = votes.shape[1]
     counts = np.empty((4, out.shape[1]), np.int32)  # four tallies, since equal votes would wait on one
     for cell in range(first, last):
         counts[:] = 0
         done = 0
-        y = cell // columns
-        x = cell % columns
         for index in range(len(sizes)):
             size = min(sizes[index], members.shape[1])
             for rank in range(np.uint64(done), np.uint64(size)):
@@ -36,7 +42,7 @@ def tally_nearest(votes: Array, members: Array, sizes: Array, out: Array, first:
             done = size
             share = np.float32(1 / size)
             for c in range(out.shape[1]):
-                out[index, c, y, x] = (counts[0, c] + counts[1, c] + counts[2, c] + counts[3, c]) * share
+                out[index, c, cell] = (counts[0, c] + counts[1, c] + counts[2, c] + counts[3, c]) * share
 
 
 @kernel
@@ -47,31 +53,34 @@ def tally_ray(votes: Array, members: Array, size: int, down: int, right: int, ou
     """
     rows, columns = votes.shape
     flat = votes.ravel()
+    shares = out.reshape(len(out), -1)
     stamps = np.zeros(votes.size, np.int32)
-    counts = np.empty(len(out), np.int32)
+    lanes = np.empty(LANES, np.float32)
     line = 0
-    for end_y in range(rows):
-        for end_x in range(columns):
-            if 0 <= end_y + down < rows and 0 <= end_x + right < columns:
-                continue
-            line = line + 1
-            total = 0
-            y = end_y
-            x = end_x
-            counts[:] = 0
-            while 0 <= y < rows and 0 <= x < columns:
-                cell = np.uint64(y * columns + x)
-                for rank in range(min(size, members.shape[1])):
-                    member = members[cell, rank]
-                    fresh = stamps[member] != line
-                    stamps[member] = line
-                    counts[flat[member]] += fresh
-                    total += fresh
-                share = np.float32(1) / np.float32(total)
-                for c in range(len(out)):
-                    out[c, np.uint64(y), np.uint64(x)] = np.float32(counts[c]) * share
-                y = y - down
-                x = x - right
+    for first in range(0, len(out), LANES):
+        ballots = np.eye(len(out), LANES, -first, np.float32)  # a class in each lane
+        for end_y in range(rows):
+            for end_x in range(columns):
+                if 0 <= end_y + down < rows and 0 <= end_x + right < columns:
+                    continue
+                line = line + 1
+                counts = filled(np.float32(0))
+                total = 0
+                y = end_y
+                x = end_x
+                while 0 <= y < rows and 0 <= x < columns:
+                    cell = np.uint64(y * columns + x)
+                    for rank in range(np.uint64(min(size, members.shape[1]))):
+                        member = members[cell, rank]
+                        fresh = stamps[member] != line
+                        stamps[member] = line
+                        counts += load(ballots, (flat[member], 0)) * np.float32(fresh)
+                        total += fresh
+                    store(lanes, (0,), counts / np.float32(total))
+                    for lane in range(np.uint64(min(LANES, len(out) - first))):
+                        shares[np.uint64(first) + lane, cell] = lanes[lane]
+                    y = y - down
+                    x = x - right
 
 
 def tally_segments(votes: Array, segments: Array, out: Array) -> None:
