@@ -35,7 +35,7 @@ setup(
         "zstandard>=0.19",
     ],
     extras_require={
-        "network": ["huggingface_hub", "onnx", "safetensors", "torch>=2.4", "transformers>=4.56"],
+        "network": ["huggingface_hub", "onnx", "safetensors", "torch>=2.9", "transformers>=4.56"],
         "superpixels": ["scikit-image>=0.19"],
         "test": ["pytest", "scikit-image>=0.19", "selenium>=4.11"],
         "lint": ["mypy", "ruff", "types-PyYAML"],

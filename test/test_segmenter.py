@@ -96,7 +96,7 @@ def rewritten(change):
         (lambda path: path.write_bytes(b""), "cannot be used"),
         (lambda path: path.write_bytes(shipped("models/parking.npz").read_bytes()[:99_999]), "cannot be used"),
         (rewritten(lambda a: a | {"header": np.array({"pickled": 1})}), "pickle"),
-        (rewritten(lambda a: a | {"header": np.array('{"format": 2}')}), "format 2"),
+        (rewritten(lambda a: a | {"header": np.array('{"format": 3}')}), "format 3"),
         (rewritten(lambda a: a | {"second_features": a["second_features"] + 999}), "second stage"),
         (rewritten(lambda a: a | {"network": a["network"][:999]}), "ONNX"),
         (rewritten(lambda a: {"header": a["header"]}), "has no"),

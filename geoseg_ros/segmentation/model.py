@@ -18,7 +18,8 @@ from geoseg_ros.segmentation.neighborhoods import vote_count
 from geoseg_ros.segmentation.settings import Settings
 from geoseg_ros.segmentation.stumps import Stumps
 
-FORMAT = 1
+FORMAT = 2  # each format only adds to the one before
+FOR_TRAINING = ("float_network", "teacher")
 LARGEST = 2**30  # bytes, unpacked
 
 
@@ -34,6 +35,7 @@ class Model:
     settings: Settings
     first_stage: Stumps | bytes  # JointBoost, or a network in ONNX form
     second_stage: Stumps
+    float_network: bytes | None = None  # what an 8-bit network was made from, to train it further
     teacher: bytes | None = None  # the head of the teacher that `geoseg adapt` uses, in safetensors form
 
     def save(self, path: Path) -> None:
@@ -44,8 +46,7 @@ class Model:
                 arrays["network"] = np.frombuffer(stage, np.uint8)
             else:
                 arrays |= {f"{name}_{field}": array for field, array in stage._asdict().items()}
-        if self.teacher:
-            arrays["teacher"] = np.frombuffer(self.teacher, np.uint8)
+        arrays |= {name: np.frombuffer(part, np.uint8) for name in FOR_TRAINING if (part := getattr(self, name))}
         with written_whole(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
@@ -73,8 +74,8 @@ class Model:
     @classmethod
     def _from_arrays(cls, arrays: dict[str, Array]) -> "Model":
         fields = json.loads(str(arrays["header"]))
-        if fields["format"] != FORMAT:
-            raise ValueError(f"it has format {fields['format']}, and this release reads format {FORMAT}")
+        if fields["format"] not in range(1, FORMAT + 1):
+            raise ValueError(f"it has format {fields['format']}, and this release reads up to format {FORMAT}")
         header = validated(_Header, fields, "header")
         classes = header.classes
         settings = header.settings
@@ -88,8 +89,8 @@ class Model:
         first = (
             arrays["network"].tobytes() if "network" in arrays else stumps("first", feature_count(settings.features))
         )
-        teacher = arrays["teacher"].tobytes() if "teacher" in arrays else None
-        return cls(classes, settings, first, stumps("second", vote_count(settings, len(classes))), teacher)
+        extras = {name: arrays[name].tobytes() for name in FOR_TRAINING if name in arrays}
+        return cls(classes, settings, first, stumps("second", vote_count(settings, len(classes))), **extras)
 
 
 def _find(name: str | Path) -> Path:

@@ -18,6 +18,7 @@ GEOMETRY_STEP = 4  # pixels of the image a pixel of the geometry input
 class Network:
     """The first input is RGB in 0..1, 1 x 3 x rows x columns; the first output is class scores at any size.
 
+    A first input of 8 bits is BGRA instead, 1 x rows x columns x 4.
     A second input, if it is named `geometry`, gets `geometry_planes`.
     """
 
@@ -34,6 +35,7 @@ class Network:
         if len(image.shape) != 4 or [other.name for other in others] not in ([], ["geometry"]):
             raise InputError("the ONNX network must take one image, 1 x 3 x rows x columns, and at most `geometry`")
         self._image = image.name
+        self._encode = bgra_pixels if image.type == "tensor(uint8)" else rgb_planes
         self._takes_geometry = bool(others)
         self._fixed_shape = tuple(image.shape[2:]) if all(isinstance(n, int) for n in image.shape[2:]) else None
 
@@ -41,14 +43,17 @@ class Network:
         """Log probabilities up to a constant a pixel: classes x rows x columns."""
         if self._fixed_shape:
             frame = frame.resized(self._fixed_shape)
-        inputs = {self._image: rgb_planes(frame.image)[None]}
+        inputs = {self._image: self._encode(frame.image)[None]}
         if self._takes_geometry:
-            shape = frame.shape[0] // GEOMETRY_STEP, frame.shape[1] // GEOMETRY_STEP
-            inputs["geometry"] = geometry_planes(frame, shape)[None]
+            inputs["geometry"] = geometry_planes(frame, frame.grid(GEOMETRY_STEP))[None]
         try:
             return self._session.run(None, inputs)[0][0]
         except Exception as error:  # as above
             raise InputError(f"the ONNX network cannot run: {' '.join(str(error).split())}") from None
+
+
+def bgra_pixels(image: Array) -> Array:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
 
 
 def rgb_planes(image: Array) -> Array:

@@ -19,12 +19,13 @@ from geoseg_ros.training.fit import refit
 from geoseg_ros.training.lessons import lesson, only_where
 from geoseg_ros.training.paste import Cutouts, vehicle_cutouts
 from geoseg_ros.training.presets import Schedule
-from geoseg_ros.training.scoring import labeller
+from geoseg_ros.training.scoring import labeller, scores
 from geoseg_ros.training.teacher import ENCODER, Teacher
 from geoseg_ros.training.varied import Varied
 
 FEWEST_FRAMES = 5
 SHEET_ROWS = 8
+STRANGE = 12  # percent of pixels that a model gets wrong on a camera that it does not know
 
 
 def teacher_of(model: Model, encoder: Path | None) -> Teacher:
@@ -46,8 +47,13 @@ def drive_lessons(name: str, drive: Varied, teacher: Teacher) -> list[Sample]:
 
 
 def adapted(model: Model, lessons: Sequence[Sample], schedule: Schedule, seed: int) -> Model:
-    """Posts are drawn into the pictures, so that a drive with none does not make the model forget them."""
-    return refit(lessons, model, replace(schedule, cutouts=Cutouts(vehicle_cutouts(lessons))), seed)
+    """The more the model agrees with the teacher already, the less it moves: it would forget more than it learns.
+
+    Posts are drawn into the pictures, so that a drive with none does not make the model forget them.
+    """
+    wrong = 100 - scores(lessons, labeller(Segmenter(model)), PARKING_CLASSES)["global_accuracy"]
+    schedule = replace(schedule, reach=min(1, wrong / STRANGE) ** 2, cutouts=Cutouts(vehicle_cutouts(lessons)))
+    return refit(lessons, model, schedule, seed)
 
 
 def before_and_after(lessons: Sequence[Sample], before: Model, after: Model) -> Array:

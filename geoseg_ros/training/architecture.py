@@ -61,6 +61,17 @@ class Bottleneck(nn.Sequential):
         return x + super().forward(x) if self.residual else super().forward(x)
 
 
+class Refinement(nn.Sequential):
+    """A residual block that starts out changing nothing, so that a stored network without it can gain it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(Conv(width, width, 3), Conv(width, width, 3, active=False))
+        nn.init.zeros_(self[1].bn.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
 class FirstStageNet(nn.Module):
     """Class scores at a quarter of the image's size. Geometry joins in the decoder, so it can be absent."""
 
@@ -80,6 +91,7 @@ class FirstStageNet(nn.Module):
         widths = [(128, 64), (96, 64), (64, 48), (32, 16)]
         self.sides = nn.ModuleList(Conv(given, made, 1, active=False) for given, made in widths)
         self.merges = nn.ModuleList([Conv(64, 48, 3), nn.Sequential(Conv(48, 48, 3), Conv(48, 16, 1, active=False))])
+        self.refinements = nn.ModuleList(Refinement(width) for width in (64, 48, 48))
         self.lift = nn.Sequential(Conv(4, 16, 1), Conv(16, 16, 1, active=False))
         self.lift_coarse = Conv(16, 48, 3, 2, active=False)
         self.head = nn.Sequential(Conv(16, 16, 3), nn.Conv2d(16, classes, 1))
@@ -91,10 +103,10 @@ class FirstStageNet(nn.Module):
             levels.append(x := stage(x))
         coarsest, coarse, middle, fine = (side(level) for side, level in zip(self.sides, levels[::-1]))
         geometry = self.lift(geometry)
-        x = self.merges[0](relu(coarse + interpolate(coarsest, coarse.shape[2:], mode="bilinear")))
-        x = self.merges[1](
-            relu(middle + self.lift_coarse(geometry) + interpolate(x, middle.shape[2:], mode="bilinear"))
-        )
+        x = self.refinements[0](relu(coarse + interpolate(coarsest, coarse.shape[2:], mode="bilinear")))
+        x = interpolate(self.merges[0](x), middle.shape[2:], mode="bilinear")
+        x = self.refinements[2](relu(self.refinements[1](middle) + self.lift_coarse(geometry) + x))
+        x = self.merges[1](x)
         return self.head(relu(fine + geometry + interpolate(x, scale_factor=2.0, mode="bilinear")))
 
     def encoder_weights(self) -> list[Tensor]:
@@ -110,13 +122,17 @@ class FirstStageNet(nn.Module):
 
     @classmethod
     def from_onnx(cls, network: bytes, classes: int) -> "FirstStageNet":
-        """The inverse of `to_onnx`, with batch normalisation still folded away."""
-        net = cls(classes).folded()
+        """The inverse of `to_onnx`, with batch normalisation still folded away where weights were stored."""
+        fresh = cls(classes)
+        net = fresh.folded()
         stored = {
             tensor.name: torch.tensor(to_array(tensor)) for tensor in onnx.load_from_string(network).graph.initializer
         }
-        if net.load_state_dict(stored, strict=False).missing_keys:
+        missing = {key.partition(".")[0] for key in net.load_state_dict(stored, strict=False).missing_keys}
+        if missing - {"refinements"}:
             raise InputError("only networks that geoseg trained can be trained further")
+        if missing:  # format 1 has none
+            net.refinements = fresh.refinements.eval()
         return net
 
     def folded(self) -> "FirstStageNet":
@@ -147,7 +163,8 @@ class FirstStageNet(nn.Module):
 
         self.stem.requires_grad_(False)
         self.blocks[0].requires_grad_(False)
-        learning = [layer for layer in self.modules() if isinstance(layer, Conv) and layer.conv.weight.requires_grad]
+        folded = [layer for layer in self.modules() if isinstance(layer, Conv) and isinstance(layer.bn, nn.Identity)]
+        learning = [layer for layer in folded if layer.conv.weight.requires_grad]
         hooks = [layer.register_forward_pre_hook(normalise) for layer in learning]
         with torch.no_grad():
             self(image, geometry)

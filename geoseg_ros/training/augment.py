@@ -41,8 +41,8 @@ def _reprojected(sample: Sample, shape: Shape, rng: Generator, strength: float) 
     old = frame.camera or replace(NOMINAL, fx=columns, fy=columns, cx=columns / 2, cy=rows / 2)
     # Show narrow cameras' things as near as a wide mirror camera sees a parked car.
     close = old.fx > 0.48 * columns and rng.random() < 0.3 * strength
-    zoom = np.exp(rng.uniform(0.5, 1.4) if close else rng.uniform(-0.25, 0.45))
-    zoom *= max(working_shape(frame.shape, 320 * 240, 1)[0], 0.9 * shape[0]) / rows
+    zoom = np.exp(rng.uniform(0.5, 1.4) if close else rng.uniform(-0.25, 0.35))
+    zoom *= working_shape(frame.shape, 320 * 240, 1)[0] / rows
     spot = _spot_on_a_class(sample, rng) if close else rng.random(2) * (rows, columns)
     margin = np.minimum(0.42 * np.array(shape) / zoom, (rows / 2, columns / 2))
     row, column = np.clip(spot, margin, (rows, columns) - margin)

@@ -28,7 +28,8 @@ def random_views(samples: Sequence[Sample], schedule: Schedule, seed: int, steps
     for step in steps:
         rng = np.random.default_rng([seed, step])
         chosen = rng.integers(len(samples), size=schedule.batch)
-        views = [augmented(samples[i], CROP, rng, schedule.variety, schedule.cutouts) for i in chosen]
+        strengths = schedule.variety * rng.uniform(0.3, 1.2, schedule.batch)
+        views = [augmented(samples[i], CROP, rng, each, schedule.cutouts) for i, each in zip(chosen, strengths)]
         parts = (
             [view.frame.image for view in views],
             [geometry_planes(view.frame, _shrunk(GEOMETRY_STEP)) for view in views],

@@ -16,7 +16,8 @@ from geoseg_ros.training.architecture import FirstStageNet, low_precision
 from geoseg_ros.training.batches import Batch, as_input, random_views
 from geoseg_ros.training.presets import Schedule
 
-WARM_UP = 40  # steps
+WARM_UP = 20  # steps
+NARROWEST = 16  # inputs and outputs of a layer that Muon moves
 PATCH = 4  # pixels of the answers; a pixel's surroundings are its patch and the eight around it
 
 
@@ -36,9 +37,12 @@ def fit_network(
 
 def refit_network(start: bytes, samples: Sequence[Sample], schedule: Schedule, seed: int) -> bytes:
     net = _starting_network(start, samples, schedule, seed)
+    before = net.folded()
     batches = random_views(samples, schedule, seed, range(schedule.steps))
     Descent(net, schedule, net.encoder_weights()).run(batches, schedule.steps, class_weights(samples))
-    return net.to_onnx()
+    for old, new in zip(before.parameters(), net.folded().parameters(), strict=True):
+        old.data.lerp_(new.data, schedule.reach)
+    return before.to_onnx()
 
 
 def _starting_network(start: bytes | None, samples: Sequence[Sample], schedule: Schedule, seed: int) -> FirstStageNet:
@@ -53,17 +57,24 @@ def _starting_network(start: bytes | None, samples: Sequence[Sample], schedule: 
 
 
 class Descent:
-    """One cosine schedule, which `run` may walk in parts, on changing samples. `pretrained` weights move slower."""
+    """One cosine schedule, which `run` may walk in parts, on changing samples. `pretrained` weights move slower.
+
+    Muon moves the wide layers, which then fit in far fewer steps than under AdamW.
+    """
 
     def __init__(self, net: nn.Module, schedule: Schedule, pretrained: Sequence[Tensor] = ()) -> None:
         self._net = net.to(memory_format=torch.channels_last).train()
         self._schedule = schedule
-        fresh = [w for w in net.parameters() if w.requires_grad and all(w is not other for other in pretrained)]
-        groups = [{"params": pretrained, "lr": schedule.encoder_rate}, {"params": fresh, "lr": schedule.rate}]
-        self._optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
-        self._rates = torch.optim.lr_scheduler.LambdaLR(
-            self._optimiser, lambda step: min((step + 1) / WARM_UP, (1 + math.cos(math.pi * step / schedule.steps)) / 2)
+        slow = set(pretrained)
+        rates = {w: schedule.encoder_rate if w in slow else schedule.rate for w in net.parameters() if w.requires_grad}
+        self._matrices = {w: _as_matrix(w.data) for w in rates if w.ndim == 4 and min(w.shape[:2]) >= NARROWEST}
+        wide = [{"params": matrix, "lr": rates[w]} for w, matrix in self._matrices.items()]
+        rest = [{"params": w, "lr": rate} for w, rate in rates.items() if w not in self._matrices]
+        self._optimisers = (
+            torch.optim.Muon(wide, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(rest, weight_decay=0.02, fused=True),
         )
+        self._rates = [torch.optim.lr_scheduler.LambdaLR(each, self._pace) for each in self._optimisers]
 
     def run(self, batches: Iterable[Batch], steps: int, class_weights: Array) -> None:
         weights = torch.tensor(class_weights)
@@ -72,11 +83,21 @@ class Descent:
             with low_precision():
                 scores = self._net(as_input(pictures), extra.contiguous(memory_format=torch.channels_last))
             scores = interpolate(scores.float().contiguous(), labels.shape[1:], mode="bilinear")
-            self._optimiser.zero_grad()
+            self._net.zero_grad()
             loss(scores, answers.view_as(scores), weights, self._schedule.shapes).backward()
             torch.nn.utils.clip_grad_norm_(self._net.parameters(), 2.0, foreach=True)
-            self._optimiser.step()
-            self._rates.step()
+            for weight, matrix in self._matrices.items():
+                matrix.grad = _as_matrix(weight.grad)
+            for each in (*self._optimisers, *self._rates):
+                each.step()
+
+    def _pace(self, step: int) -> float:
+        return min((step + 1) / WARM_UP, (1 + math.cos(math.pi * step / self._schedule.steps)) / 2)
+
+
+def _as_matrix(kernels: Tensor) -> Tensor:
+    """A view of a convolution's weights, which are stored channels last, with a row for each output."""
+    return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)
 
 
 def loss(scores: Tensor, answers: Tensor, class_weights: Tensor, shapes: bool) -> Tensor:

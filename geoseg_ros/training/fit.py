@@ -32,10 +32,12 @@ def fit(
         raise InputError("fitting needs at least two labelled pictures")
     if preset.network:
         from geoseg_ros.training.descent import fit_network  # needs the `network` extra
+        from geoseg_ros.training.quantise import quantised
 
         rest, held = held_out(samples, 7)
         unbiased, network = fit_network(rest, samples, preset.network, seed, start)
-        return Model(classes, preset.settings, network, fit_second_stage(held, unbiased, preset, seed))
+        second = fit_second_stage(held, quantised(unbiased, rest, preset.network), preset, seed)
+        return Model(classes, preset.settings, quantised(network, samples, preset.network), second, network)
     preset = replace(preset, settings=_usable(preset.settings, samples))
     samples = with_mirrored(samples)
     first = fit_first_stage(samples, preset, seed)
@@ -50,10 +52,12 @@ def fit_on_network(samples: Sequence[Sample], classes: Classes, network: bytes, 
 def refit(samples: Sequence[Sample], model: Model, schedule: Schedule, seed: int = 0) -> Model:
     """Train a model's network further. Its second stage stays."""
     from geoseg_ros.training.descent import refit_network  # needs the `network` extra
+    from geoseg_ros.training.quantise import quantised
 
     if not isinstance(model.first_stage, bytes):
         raise InputError("only a model whose first stage is a network can be trained further")
-    return replace(model, first_stage=refit_network(model.first_stage, samples, schedule, seed))
+    network = refit_network(model.float_network or model.first_stage, samples, schedule, seed)
+    return replace(model, first_stage=quantised(network, samples, schedule), float_network=network)
 
 
 def with_mirrored(samples: Sequence[Sample]) -> list[Sample]:

@@ -19,11 +19,12 @@ class Schedule:
     """Of a network's gradient descent."""
 
     steps: int
-    batch: int = 8
+    batch: int = 16
     rate: float = 3e-3
     encoder_rate: float = 2.5e-4
     shapes: bool = False  # whether the loss favours thin things and whole regions
     variety: float = 0.3  # of the random views: 1 for a model that must suit any camera
+    reach: float = 1.0  # the share of the way from a stored network to the fitted one that is kept
     cutouts: Cutouts | None = None  # things to paste in, for the parking classes only
 
 
@@ -36,15 +37,19 @@ class Preset:
 
 
 PRESETS = {
-    "realtime": Preset(Settings(smoothing=3)),
+    "realtime": Preset(Settings(smoothing=3, borrowing=10)),
     "paper": Preset(
         Settings(cell=1, grid_step=3, sizes=(10, 50, 200)),
         Boosting(5000, 1_200_000),
         Boosting(1000, 1_200_000, 0.65, 0.7),
     ),
-    "accurate": Preset(Settings(detail=4), second=Boosting(150, 250_000), network=Schedule(6000)),
+    "accurate": Preset(
+        Settings(detail=4, borrowing=10),
+        second=Boosting(150, 250_000),
+        network=Schedule(3500, encoder_rate=5e-4, shapes=True),
+    ),
 }
-REFIT = Schedule(300, rate=6e-4, encoder_rate=5e-5)
-ANY_CAMERA = Schedule(10_000, rate=2e-3, encoder_rate=6e-4, shapes=True, variety=1.0)
-HEAD = Schedule(1400, rate=5e-3, shapes=True, variety=0.7)
-ADAPT = Schedule(2000, rate=2e-3, encoder_rate=4e-4, shapes=True, variety=0.6)
+REFIT = Schedule(150, rate=6e-4, encoder_rate=5e-5)
+ANY_CAMERA = Schedule(15_000, rate=1.5e-3, encoder_rate=7e-4, shapes=True, variety=1.0)
+HEAD = Schedule(700, rate=4e-3, shapes=True, variety=0.7)
+ADAPT = Schedule(1000, rate=2e-3, encoder_rate=4e-4, shapes=True, variety=0.6)

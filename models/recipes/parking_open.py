@@ -13,9 +13,9 @@ from geoseg_ros.training.presets import ANY_CAMERA, HEAD, PRESETS
 from geoseg_ros.training.teacher import Teacher
 
 # Longer or faster fitting only replaces what the encoders know of real pictures with the simulator's looks.
-OPEN_HEAD = replace(HEAD, steps=500, variety=1.0)
+OPEN_HEAD = replace(HEAD, steps=250, variety=1.0)
 VIEWS = 800
-OPEN_NETWORK = replace(ANY_CAMERA, steps=1800, rate=4e-3, encoder_rate=1e-4)
+OPEN_NETWORK = replace(ANY_CAMERA, steps=900, rate=4e-3, encoder_rate=1e-4)
 
 
 def main() -> None:
