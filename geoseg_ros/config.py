@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from geoseg_ros.errors import InputError
 from geoseg_ros.files import read_yaml, validated
-from geoseg_ros.geometry.camera import Quaternion, Vector, aimed
+from geoseg_ros.geometry.camera import Vector, aimed
+from geoseg_ros.geometry.rotation import Quaternion
 from geoseg_ros.parking.settings import ParkingSettings
 
 ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")

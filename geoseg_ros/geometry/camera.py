@@ -6,18 +6,17 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.errors import InputError
+from geoseg_ros.geometry.rotation import Quaternion, about, matrix_of, quaternion_of
 
 Side = Literal["left", "right"]
 Vector = tuple[float, float, float]
-Quaternion = tuple[float, float, float, float]
 Shape = tuple[int, int]  # rows, columns
 
 AHEAD = math.radians(30)  # a camera this close to the direction of travel has no side of its own
-FORWARD = Rotation.from_quat([-0.5, 0.5, -0.5, 0.5])  # an optical frame that looks ahead
+FORWARD = matrix_of([-0.5, 0.5, -0.5, 0.5])  # an optical frame that looks ahead
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Camera:
     @cached_property
     def rotation(self) -> Array:
         """Takes optical axes to `base_link` axes."""
-        return Rotation.from_quat(self.orientation).as_matrix()
+        return matrix_of(self.orientation)
 
     @cached_property
     def matrix(self) -> Array:
@@ -76,8 +75,11 @@ class Camera:
     @property
     def angles(self) -> Vector:
         """Yaw, pitch and roll in degrees: what `aimed` takes in radians."""
-        turn = Rotation.from_quat(self.orientation) * FORWARD.inv()
-        return tuple(turn.as_euler("ZYX", degrees=True).tolist())
+        right, down, ahead = self.rotation.T
+        tilt = math.atan2(-ahead[2], math.hypot(*ahead[:2]))
+        level = about((0, 0, self.heading))[:, 1]  # across the heading, to the left
+        roll = math.atan2(down @ level, -right @ level)
+        return math.degrees(self.heading), math.degrees(tilt), math.degrees(roll)
 
     @property
     def looks_sideways(self) -> bool:
@@ -94,12 +96,12 @@ class Camera:
 
     def turned(self, rotation: Array) -> "Camera":
         """A camera in the same place whose optical axes `rotation` takes to this one's."""
-        return replace(self, orientation=tuple(Rotation.from_matrix(self.rotation @ rotation).as_quat()))
+        return replace(self, orientation=quaternion_of(self.rotation @ rotation))
 
     def mirrored(self, shape: Shape) -> "Camera":
         """The camera whose picture of the mirrored world is this one's, flipped left to right."""
-        rotation = Rotation.from_matrix(np.diag([1, -1, 1]) @ self.rotation @ np.diag([-1, 1, 1]))
-        return replace(self, cx=shape[1] - 1 - self.cx, orientation=tuple(rotation.as_quat()))
+        rotation = np.diag([1, -1, 1]) @ self.rotation @ np.diag([-1, 1, 1])
+        return replace(self, cx=shape[1] - 1 - self.cx, orientation=quaternion_of(rotation))
 
     def rays(self, shape: Shape) -> Array:
         """Each pixel's ray in `base_link` axes, scaled to one metre of depth: rows x columns x 3."""
@@ -133,4 +135,4 @@ def same_proportions(one: Shape, other: Shape) -> bool:
 
 def aimed(heading: float, tilt: float, roll: float = 0.0) -> Quaternion:
     """The orientation of an optical frame that looks along `heading`, `tilt` radians below the horizon."""
-    return tuple((Rotation.from_euler("ZYX", [heading, tilt, roll]) * FORWARD).as_quat())
+    return quaternion_of(about((0, 0, heading)) @ about((0, tilt, 0)) @ about((roll, 0, 0)) @ FORWARD)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.config import Config
 from geoseg_ros.errors import InputError, NoMountError
-from geoseg_ros.geometry.camera import Camera, Quaternion, Shape, Vector
+from geoseg_ros.geometry.camera import Camera, Shape, Vector
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.lens_file import read_lens
+from geoseg_ros.geometry.rotation import Quaternion, quaternion_of
 from geoseg_ros.messages import Message, camera_info, fields
 from geoseg_ros.messages.depth import is_disparity
 from geoseg_ros.messages.fields import Fields
@@ -123,7 +123,7 @@ class Calibration:
     def _mount(self) -> Mount:
         if (pose := self.frames.pose_of(self.frame)) is not None:
             position = pose[:3, 3] + pose[:3, :3] @ self.centre
-            return Mount(tuple(position), tuple(Rotation.from_matrix(pose[:3, :3]).as_quat()))
+            return Mount(tuple(position), quaternion_of(pose[:3, :3]))
         if self.from_file and any(self.from_file.camera.position):
             return Mount(self.from_file.camera.position, self.from_file.camera.orientation)
         cause = f"no fixed transform on /tf_static or /tf links `{self.frames.base}` to `{self.frame}`"

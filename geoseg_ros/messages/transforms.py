@@ -4,9 +4,9 @@ import math
 import re
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array
+from geoseg_ros.geometry import rotation
 from geoseg_ros.geometry.pose import FURTHEST, Pose
 from geoseg_ros.messages import Message
 
@@ -25,7 +25,7 @@ def matrix_of(place: Message, turn: Message) -> Array | None:
     if not (0.9 < math.hypot(*quaternion) < 1.1 and math.hypot(place.x, place.y, place.z) < FURTHEST):
         return None
     matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
+    matrix[:3, :3] = rotation.matrix_of(quaternion)
     matrix[:3, 3] = place.x, place.y, place.z
     return matrix
 

@@ -21,9 +21,11 @@ def run(name: str) -> int:
     from geoseg_ros.nodes.runtime import executor_of, ros_session
 
     cv2.setNumThreads(1)
+    environment.spare_numba_its_blas()
     try:
         with ros_session(sys.argv):
             node = getattr(import_module(f"geoseg_ros.nodes.{name}"), name.title().replace("_", ""))()
+            gc.collect()
             gc.freeze()  # a full collection of all that was imported would stall a frame
             executor = executor_of(node)
             endings = list[bool]()

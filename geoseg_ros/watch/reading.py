@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.rotation import about, quaternion_of
 from geoseg_ros.watch.sight import Sight
 
 TURN, HEIGHT, DEPTH = slice(0, 3), 3, 4
@@ -73,8 +73,8 @@ def corrected(camera: Camera, values: Array) -> Camera:
 @lru_cache(maxsize=8)
 def _corrected(camera: Camera, values: tuple[float, ...]) -> Camera:
     x, y, height = camera.position
-    orientation = Rotation.from_rotvec(values[TURN]) * Rotation.from_quat(camera.orientation)
-    return replace(camera, position=(x, y, height * np.exp(values[HEIGHT])), orientation=tuple(orientation.as_quat()))
+    orientation = quaternion_of(about(values[TURN]) @ camera.rotation)
+    return replace(camera, position=(x, y, height * np.exp(values[HEIGHT])), orientation=orientation)
 
 
 def read(sight: Sight, later: Sight, camera: Camera, step: Pose, start: Array) -> Leg:
