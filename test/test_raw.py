@@ -20,6 +20,7 @@ from geoseg_ros.simulation.street import Street
 from geoseg_ros.steps.segment import without_blanks
 from geoseg_ros.stereo.attitude import Attitude
 from geoseg_ros.stereo.fusion import StereoFusion
+from geoseg_ros.stereo.sweep import disparities
 
 FISHEYE = Lens(
     Camera(180, 181, 320, 200, (2, -1, 1), aimed(-1.4, 0.8, 0.2)), (400, 640), "equidistant", (0.03, 0, 0, 0)
@@ -111,6 +112,35 @@ def test_depth_is_unknown_near_the_epipole():
     depth = again(lambda image: image)
     assert np.isnan(depth[55:85, 225:255]).all()
     assert np.isfinite(depth[130:]).mean() > 0.3
+
+
+def test_the_matcher_finds_a_post_before_a_wall_to_a_fraction_of_a_pixel():
+    wall, post = np.split(cv2.blur(np.random.default_rng(0).integers(0, 256, (1600, 32), np.uint8), (1, 8)), 2)
+
+    def seen(wall_shift, post_shift, first):
+        """The shifts are in quarters of a pixel."""
+        quarters = np.arange(4 * first, 4 * 150)
+        on_post = (quarters + post_shift >= 4 * 80) & (quarters + post_shift < 4 * 90)
+        fine = np.where(on_post[:, None], post[quarters + post_shift], wall[quarters + wall_shift])
+        return cv2.resize(fine, None, fx=1, fy=0.25, interpolation=cv2.INTER_AREA)
+
+    found = disparities(seen(0, 0, 0), seen(22, 80, -32))
+    assert np.median(found[100:]) == pytest.approx(5.5, abs=0.15)
+    assert np.median(found[81:89]) == pytest.approx(20, abs=0.15)
+    assert (found[67:75] < 0).mean() > 0.5  # the post hid this part of the wall
+
+
+@pytest.mark.parametrize(("forward", "left"), [(0.88, 0), (1, 0.1)], ids=["too slow", "slipping"])
+def test_a_forward_camera_outlasts_poor_odometry(forward, left):
+    drive = Drive(Street(np.random.default_rng(0)).gap(30), Conditions(seed=1, mount="front", rate=10), [(14, 6, 0)])
+    fusion = StereoFusion()
+    for time in drive.frame_times:
+        x, y, yaw = drive.reckoned(time)
+        depth = fusion(drive.shot(time).image, drive.camera, Pose(forward * x, y + left * x, yaw))
+    true = drive.true_depth(time, drive.camera, depth.shape)
+    errors = np.abs(depth / true - 1)[true < 10]
+    assert np.isfinite(errors).mean() > 0.2
+    assert np.nanmedian(errors) < 0.04
 
 
 def test_a_camera_that_has_not_moved_has_no_depth():

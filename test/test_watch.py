@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from geoseg_ros.classes import ROAD, VEHICLE, VERTICAL
 from geoseg_ros.config import Config
 from geoseg_ros.geometry.camera import aimed
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.tracks import follow
 from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.street import Street
@@ -219,13 +221,17 @@ def test_depth_from_motion_is_no_witness(town, frames, from_motion, named):
     assert kinds(watch.watchman) == named
 
 
-def test_stereo_fusions_tracks_are_all_that_the_watch_needs(town, frames, monkeypatch):
-    monkeypatch.delattr("geoseg_ros.watch.sight.follow")
+@pytest.mark.parametrize("every", [1, 2])
+def test_stereo_fusions_tracks_are_all_that_the_watch_needs(town, frames, monkeypatch, every):
+    monkeypatch.setattr("geoseg_ros.watch.sight.follow", own := Mock(wraps=follow))
     wrong = misaimed(town.camera, (0, 6, 0))
     fuse = Fuse()
     watch = Watch(Config())
-    for time, image, labels, _, pose in frames[-90:]:
-        capture = watch(fuse(Capture(round(time * SECOND), wrong, image, labels=labels, pose=pose)))
+    for index, (time, image, labels, _, pose) in enumerate(frames[-90:]):
+        fused = fuse(Capture(round(time * SECOND), wrong, image, labels=labels, pose=pose), counts=index % every == 0)
+        if index % every == 0:
+            capture = watch(fused)
+    assert own.call_count < 10  # only to see whether a picture that fits badly is mirrored
     assert difference(town.camera, capture.camera)[:3] == pytest.approx([0, 0, 0], abs=1)
 
 

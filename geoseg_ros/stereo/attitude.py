@@ -1,17 +1,18 @@
-"""The body pitches and rolls, and planar odometry does not know. The pictures do."""
+"""The body pitches, rolls and slips, and planar odometry does not know. The pictures do."""
 
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from geoseg_ros.arrays import Array, kernel
+from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.pose import Pose
+from geoseg_ros.geometry.rotation import about
 from geoseg_ros.geometry.tracks import SHORTEST_LEG, WITNESSES, Picture, Tracks, follow
 
-EXPECTED = math.radians(0.5)  # the size of a usual correction
+SWAY = math.radians(0.5)  # a usual roll or pitch between two pictures
+SLIP = 0.03  # and the share of the way by which the odometry is usually off, sideways or upwards
 TRACKING_ERROR = 0.15  # pixels
 FLAT = 0.15  # the share of the camera's height under which a corner is followed as a part of the road
 
@@ -31,7 +32,7 @@ class Attitude:
         self._key = Viewpoint(Picture(grey), pose, np.eye(4))
         self._nearness: Array | None = None  # of the key's corners
 
-    def __call__(self, grey: Array, pose: Pose, inverse_depth: Array) -> Array:
+    def __call__(self, grey: Array, pose: Pose, inverse_depth: Array, may_end_leg: bool = True) -> Array:
         """The body at this picture. `inverse_depth` is that of the picture before, and not above 0 where unknown."""
         key, camera, picture = self._key, self._camera, Picture(grey)
         corners = key.picture.corners
@@ -41,8 +42,8 @@ class Attitude:
         heights = camera.position[2] + (corners @ camera.to_rays[2, :2] + camera.to_rays[2, 2]) / self._nearness
         step = key.pose.inverse @ pose
         tracks = follow(key.picture, picture, camera, step, ~(heights > FLAT * camera.position[2]), self._nearness)
-        body = key.body @ _sway(camera, tracks, step).T @ step.matrix
-        if math.hypot(step.x, step.y) >= SHORTEST_LEG:
+        body = key.body @ _refined(camera, tracks, step)
+        if may_end_leg and math.hypot(step.x, step.y) >= SHORTEST_LEG:
             self._leg = tracks
             self._key = Viewpoint(picture, pose, body)
             self._nearness = None
@@ -54,42 +55,35 @@ class Attitude:
         return leg
 
 
-def _sway(camera: Camera, tracks: Tracks, step: Pose) -> Array:
-    """The roll and pitch, as a 4x4 matrix, that put the tracks on their epipolar lines, by robust least squares."""
-    correction = np.eye(4)
+def _refined(camera: Camera, tracks: Tracks, step: Pose) -> Array:
+    """The step as a 4x4 matrix, with the roll, pitch and slip that put the tracks on their epipolar lines."""
     if len(tracks.starts) < WITNESSES:
-        return correction
+        return step.matrix
     rays, seen = (pixels @ camera.to_rays[:, :2].T + camera.to_rays[:, 2] for pixels in (tracks.starts, tracks.ends))
-    motion = step.inverse.matrix
     eye = np.array(camera.position)
+    planar = step.matrix
+    slip = SLIP * math.hypot(step.x, step.y)
 
-    def off_line(roll: float, pitch: float) -> Array:
-        turn = motion[:3, :3] @ cv2.Rodrigues(np.array([roll, pitch, 0.0]))[0]
-        x, y, z = turn @ eye + motion[:3, 3] - eye
-        normals = rays @ (np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ turn).T
-        return camera.fx * (normals * seen).sum(axis=1) / (np.linalg.norm(normals, axis=1) + 1e-12)
+    def moved(values: Array) -> Array:
+        """The values are in units of what is usual."""
+        roll, pitch, left, up = values.tolist()
+        sway = np.eye(4)
+        sway[:3, :3] = about((SWAY * roll, SWAY * pitch, 0))
+        sway[1:3, 3] = slip * left, slip * up
+        return sway @ planar
 
-    errors = off_line(0, 0)
-    slopes = np.column_stack([off_line(1e-4, 0) - errors, off_line(0, 1e-4) - errors]) / 1e-4
-    correction[:3, :3] = cv2.Rodrigues(_fitted(errors, slopes))[0]
-    return correction
+    def off_line(values: Array) -> Array:
+        motion = moved(values)
+        x, y, z = (motion[:3, :3] @ eye + motion[:3, 3] - eye).tolist()
+        normals = rays @ (np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]]) @ motion[:3, :3])
+        sines = np.einsum("ij,ij->i", normals, seen) / np.sqrt(np.einsum("ij,ij->i", normals, normals) + 1e-24)
+        return camera.fx * sines
 
-
-@kernel
-def _fitted(errors: Array, slopes: Array) -> Array:
-    """The rotation vector that undoes the errors. With each round, a large one counts for less."""
-    roll = pitch = 0.0
-    for spread in (2.0, 1.0, 0.5, 0.25, TRACKING_ERROR):
-        rr = pp = (TRACKING_ERROR / EXPECTED) ** 2
-        rp = re = pe = 0.0
-        for n, error in enumerate(errors):
-            r, p = slopes[n, 0], slopes[n, 1]
-            weight = 1 / (1 + ((error + r * roll + p * pitch) / spread) ** 2) ** 2
-            rr += weight * r * r
-            rp += weight * r * p
-            pp += weight * p * p
-            re += weight * r * error
-            pe += weight * p * error
-        roll = (rp * pe - pp * re) / (rr * pp - rp**2)
-        pitch = (rp * re - rr * pe) / (rr * pp - rp**2)
-    return np.array([roll, pitch, 0.0])
+    values = np.zeros(4)
+    errors = off_line(values)
+    slopes = np.array([off_line(nudge) - errors for nudge in 0.01 * np.eye(4)]) / 0.01
+    prior = TRACKING_ERROR**2 * np.eye(4)
+    for spread in (2.0, 1.0, 0.5, 0.25, TRACKING_ERROR):  # with each round, a large error counts for less
+        weighted = slopes / (1 + ((errors + values @ slopes) / spread) ** 2) ** 2
+        values = -np.linalg.solve(weighted @ slopes.T + prior, weighted @ errors)
+    return moved(values)

@@ -11,15 +11,9 @@ DISPARITIES = 64
 def match(left: Array, right: Array) -> Array:
     """The left image's disparity in pixels, negative where unknown."""
     left, right = (cv2.copyMakeBorder(image, 0, 0, DISPARITIES, 0, cv2.BORDER_CONSTANT) for image in (left, right))
-    return match_padded(left, right)
-
-
-def match_padded(left: Array, right: Array, mode: int = cv2.STEREO_SGBM_MODE_SGBM) -> Array:
-    """The same for images with `DISPARITIES` more columns on the left, which the matcher skips."""
     matcher = cv2.StereoSGBM_create(
         0, DISPARITIES, 5, P1=200, P2=800, disp12MaxDiff=1, uniquenessRatio=10, speckleWindowSize=50, speckleRange=2
     )
-    matcher.setMode(mode)
     return matcher.compute(left, right)[:, DISPARITIES:].astype(np.float32) / 16
 
 
