@@ -1,8 +1,9 @@
 """Sharing work between threads. Kernels release the GIL and start no threads of their own."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -15,9 +16,32 @@ Result = TypeVar("Result")
 _pool = cache(ThreadPoolExecutor)
 
 
+class AtOnce:
+    """In place of a pool, where the caller would only wait for it."""
+
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     """`work` may not itself use several threads."""
     return list(_pool(threads).map(work, items) if threads > 1 else map(work, items))
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The results in order, with only as many more under way as there are `workers`."""
+    with ThreadPoolExecutor(count := workers()) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > count:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def in_spans(work: Callable[[int, int], object], count: int, threads: int) -> None:

@@ -1,6 +1,7 @@
 """What a report needs to know about a drive, beyond its slots."""
 
 import math
+import os
 import tempfile
 from typing import NamedTuple
 
@@ -85,9 +86,9 @@ class Journal:
             self.fixes.append((stamp_of(fix) / SECOND, fix.latitude, fix.longitude))
 
     def picture(self, snapshot: Snapshot, tint: float = 0.0) -> Array:
-        """Tinted by class."""
-        self._spool.seek(snapshot.offset)
-        image, labels = (np.frombuffer(self._spool.read(size), np.uint8) for size in snapshot.sizes)
+        """Tinted by class. Several threads may ask at once."""
+        stored = os.pread(self._spool.fileno(), sum(snapshot.sizes), snapshot.offset)
+        image, labels = np.split(np.frombuffer(stored, np.uint8), snapshot.sizes[:1])
         image = cv2.imdecode(image, cv2.IMREAD_COLOR)
         return overlay(image, cv2.imdecode(labels, cv2.IMREAD_GRAYSCALE), tint=tint) if tint else image
 
@@ -96,9 +97,10 @@ class Journal:
         assert labels is not None
         image = np.full((1, 1, 3), 90, np.uint8) if capture.image is None else capture.image
         image = overlay(image, labels, tint=0.5 if capture.image is None else 0.0)
-        offset = self._spool.seek(0, 2)
+        offset = self._spool.tell()
         jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
         sizes = self._spool.write(jpeg.tobytes()), self._spool.write(cv2.imencode(".png", labels)[1].tobytes())
+        self._spool.flush()
         self.snapshots.append(
             Snapshot(capture.stamp / SECOND, capture.pose, way, capture.camera, labels.shape, offset, sizes)
         )

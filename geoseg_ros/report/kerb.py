@@ -37,6 +37,7 @@ class Kerb:
         self._flanks = points_out(self.sections, 0.0) @ [1, 1j]
         self._outs = self.sections["out_x"] + 1j * self.sections["out_y"]
         self._tree = KDTree(points_out(self.sections, 0.0))
+        self._by_way = np.argsort(self.ways, kind="stable")
         self.reasons = self._reasons()  # runs, each with its start and its words
 
         poses = [snapshot.pose for snapshot in trip.journal.snapshots]
@@ -48,6 +49,12 @@ class Kerb:
     @property
     def length(self) -> float:
         return len(self.sections) * self.width
+
+    def along(self, way: float) -> float:
+        """That of the section whose way is nearest."""
+        after = np.searchsorted(self.ways, way, sorter=self._by_way)
+        around = self._by_way[max(0, after - 1) : after + 1]
+        return float(around[np.abs(self.ways[around] - way).argmin()] * self.width)
 
     def locate(self, x: float, y: float, way: float | None = None) -> tuple[float, float] | None:
         """The `along` and `out` of a point: in the pass with that `way`, or else in the last one beside it."""

@@ -2,7 +2,9 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,13 @@ from geoseg_ros.replay.run import Replay
 from geoseg_ros.report import strip
 from geoseg_ros.report.kerb import Kerb
 from geoseg_ros.scoring.truth import LISTS, Score, Truth, verdicts
+from geoseg_ros.threads import ahead
 
 FRAME_STEP = 4.0  # metres between the page's frames
 FRAME_BYTES = 5200  # for each, and
 STRIP_BYTES = 600  # for a metre, which with all else keeps the page under 3 MB a km
 TINT = 0.25
+BATCH = 250  # metres whose pictures one thread packs
 
 
 def write_report(replay: Replay, kerb: Kerb, truth: Truth | None, scores: dict[str, Score], path: Path) -> None:
@@ -57,8 +61,8 @@ def write_report(replay: Replay, kerb: Kerb, truth: Truth | None, scores: dict[s
         simulated=truth and truth.simulated,
         scores={kind: score.summary() for kind, score in scores.items()},
         data=data,
-        tiles=_packed((tile, STRIP_BYTES * tile.shape[1] // strip.SCALE) for tile in picture.tiles()),
-        frames=_packed((journal.picture(frame, TINT), FRAME_BYTES) for frame in frames),
+        tiles=_packed(picture.tile, picture.starts, STRIP_BYTES * strip.TILE, round(BATCH / strip.TILE)),
+        frames=_packed(partial(journal.picture, tint=TINT), frames, FRAME_BYTES, round(BATCH / FRAME_STEP)),
         timings={stage: _percentiles(counts) for stage, counts in replay.timings.items()},
     )
     with written_whole(path) as scratch:
@@ -107,26 +111,31 @@ def _spaced(snapshots: list[Snapshot]) -> Iterator[Snapshot]:
 def _frame(kerb: Kerb, frame: Snapshot) -> dict[str, Any]:
     return {
         "seconds": round(frame.time - kerb.trip.journal.snapshots[0].time, 2),
-        "along": round(float(np.abs(kerb.ways - frame.way).argmin() * kerb.width), 1) if kerb.length else 0,
+        "along": round(kerb.along(frame.way), 1) if kerb.length else 0,
         "pose": _rounded(frame.pose),
         "size": frame.shape[::-1],
         "ground": _rounded(frame.camera.projection[:, [0, 1, 3]]),
     }
 
 
-def _packed(pictures: Iterable[tuple[Array, int]]) -> Iterator[str]:
-    """Each as WebP in base64, at the quality that keeps them within their bytes."""
-    quality, spare = 60, 0
-    for picture, allowed in pictures:
-        spare += allowed
-        while len(webp := cv2.imencode(".webp", picture, [cv2.IMWRITE_WEBP_QUALITY, quality])[1]) > spare:
-            if quality > 10:
-                quality -= 10
-            else:
-                picture = cv2.resize(picture, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
-        spare -= len(webp)
-        quality += 5 * (spare > allowed and quality < 80)
-        yield base64.b64encode(webp.tobytes()).decode()
+def _packed(draw: Callable[[Any], Array], subjects: Sequence[Any], allowed: int, batch: int) -> Iterator[str]:
+    """The picture of each subject as WebP in base64, at a quality that keeps each batch within `allowed` bytes each."""
+
+    def pack(first: int) -> list[str]:
+        quality, spare, packed = 60, 0, []
+        for picture in map(draw, subjects[first : first + batch]):
+            spare += allowed
+            while len(webp := cv2.imencode(".webp", picture, [cv2.IMWRITE_WEBP_QUALITY, quality])[1]) > spare:
+                if quality > 10:
+                    quality -= 10
+                else:
+                    picture = cv2.resize(picture, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
+            spare -= len(webp)
+            quality += 5 * (spare > allowed and quality < 80)
+            packed.append(base64.b64encode(webp.tobytes()).decode())
+        return packed
+
+    return chain.from_iterable(ahead(pack, range(0, len(subjects), batch)))
 
 
 def _rounded(values: Any) -> Any:

@@ -1,6 +1,6 @@
 """The kerb as one long picture, stitched from the frames: the ground from above, under a view of what stands on it."""
 
-from collections.abc import Iterator
+import math
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ class Strip:
     def __init__(self, kerb: Kerb) -> None:
         self._kerb = kerb
         journal = kerb.trip.journal
+        self._frame_ways = np.array([each.way for each in journal.snapshots])
         samples = journal.snapshots[:: 1 + len(journal.snapshots) // 20]
         grey = np.median([np.median(np.array_split(journal.picture(each), 2)[1]) for each in samples])
         gamma = np.clip(np.log(0.45) / np.log(np.clip(grey, 1, 254) / 255), 0.45, 1)  # lifts a dark drive's ground
@@ -33,23 +34,27 @@ class Strip:
         window = round(CAR_LENGTH / kerb.width)
         self._wall = uniform_filter1d(median_filter(np.clip(borders, 1, self.ground), window), window // 2)
 
-    def tiles(self) -> Iterator[Array]:
-        for start in range(0, int(np.ceil(self._kerb.length)), TILE):
-            yield self._tile(start, min(start + TILE, int(np.ceil(self._kerb.length))))
+    @property
+    def starts(self) -> range:
+        """Of the tiles, in metres."""
+        return range(0, math.ceil(self._kerb.length), TILE)
 
-    def _tile(self, start: int, stop: int) -> Array:
+    def tile(self, start: int) -> Array:
         """Each part comes from the nearest frame that shows it."""
         kerb, journal = self._kerb, self._kerb.trip.journal
+        stop = min(start + TILE, self.starts.stop)
         numbers = (np.arange(start * SCALE, stop * SCALE) + 0.5) / SCALE / kerb.width - 0.5
         points = self._points(numbers)
         ways = kerb.ways[np.clip(numbers[::COARSE].round().astype(int), 0, len(kerb.ways) - 1)]
-        coarse = points[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
-        frames = [each for each in journal.snapshots if ways.min() - SIGHT < each.way < ways.max() + SIGHT]
+        coarse = points[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE].copy()
+        xs, ys, _ = cv2.split(coarse)
+        near = np.flatnonzero((ways.min() - SIGHT < self._frame_ways) & (self._frame_ways < ways.max() + SIGHT))
+        frames = [journal.snapshots[index] for index in near]
         costs, owners = np.full(coarse.shape[:2], np.inf), np.full(coarse.shape[:2], -1)
         for index, frame in enumerate(frames):
             u, v, z = _projected(frame, coarse)
             eye = frame.pose @ Pose(*frame.camera.position[:2])
-            cost = np.hypot(coarse[..., 0] - eye.x, coarse[..., 1] - eye.y)
+            cost = cv2.magnitude(xs - eye.x, ys - eye.y)
             is_shown = (z > 0.2) & (u > 1) & (u < frame.shape[1] - 2) & (v > 0) & (v < frame.shape[0])
             is_better = is_shown & (cost < costs) & (np.abs(ways - frame.way) < 2 * SIGHT)
             costs[is_better], owners[is_better] = cost[is_better], index
@@ -60,7 +65,7 @@ class Strip:
             part = np.s_[:, columns[0] : columns[-1] + 1]
             u, v, _ = _projected(frames[index], points[part])
             seen = cv2.remap(journal.picture(frames[index]), u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            np.copyto(tile[part], cv2.LUT(seen, self._tones), where=(owners[part] == index)[..., None])
+            cv2.copyTo(cv2.LUT(seen, self._tones), (owners[part] == index).view(np.uint8), tile[part])
         return tile
 
     def _points(self, numbers: Array) -> Array:
@@ -80,4 +85,5 @@ def _projected(frame: Snapshot, points: Array) -> tuple[Array, Array, Array]:
     """Columns, rows and depths."""
     projection = frame.camera.projection @ frame.pose.inverse.matrix
     u, v, z = cv2.split(cv2.transform(np.ascontiguousarray(points), projection).astype(np.float32))
-    return u / np.maximum(z, 0.01), v / np.maximum(z, 0.01), z
+    ahead = cv2.max(z, 0.01)
+    return u / ahead, v / ahead, z
