@@ -41,7 +41,7 @@ def geoseg(*arguments: object, **environment: str) -> Cost:
     return Cost(time.perf_counter() - start, int(peak[0].split()[1]) / 1000)
 
 
-def costs(folder: Path, times: int) -> dict[str, object]:
+def costs(folder: Path, times: int, quick: bool) -> dict[str, object]:
     street, labelled, out = folder / "street", folder / "labelled", folder / "out"
     figures: dict[str, object] = {}
     figures["simulate"] = geoseg("simulate", "-o", street, "--seed", 78, "--rate", 30, "--length", METRES * times)
@@ -49,20 +49,26 @@ def costs(folder: Path, times: int) -> dict[str, object]:
     seconds = (stamps[-1] - stamps[0]) / 1e9
     figures["replay"] = one = geoseg("replay", street / "bag", "-o", out, "--truth", street / "truth.json")
     figures["- times real time"] = f"{seconds / one.seconds:.1f}, of {seconds:.0f} s"
-    figures["- two such bags"] = f"{geoseg('replay', *[street / 'bag'] * 2, '-o', out).seconds:.1f} s"
+    report, slots = (out / "report.html").stat(), (out / "slots.json").stat()  # which is written just before
+    figures["- of that, the report"] = f"{report.st_mtime - slots.st_mtime:.2f} s, for {report.st_size / 1e6:.1f} MB"
+    figures["- two such bags"] = f"{geoseg('replay', *[street / 'bag'] * 2, '-o', folder / 'both').seconds:.1f} s"
+    figures["compare"] = geoseg("compare", out, folder / "both/1_street")
     figures["check"] = geoseg("check", street / "bag")
+    figures["calibrate"] = geoseg("calibrate", street / "bag", "-o", folder / "mount.yaml")
+    figures["frames"] = geoseg("frames", street / "bag", "-o", folder / "frames")
     geoseg("simulate", "-o", labelled, "--seed", 79, "--length", METRES * times, "--labelled", FRAMES * times)
     figures["segment"] = geoseg("segment", labelled / "train/images", "-o", folder / "segmented")
     figures["evaluate"] = geoseg("evaluate", "parking", labelled)
-    figures["train"] = geoseg("train", labelled, "-o", folder / "model.npz")
+    if not quick:
+        figures["train"] = geoseg("train", labelled, "-o", folder / "model.npz")
     shutil.rmtree(folder)
     return figures
 
 
-def rows() -> Iterator[tuple[object, ...]]:
+def rows(quick: bool = False) -> Iterator[tuple[object, ...]]:
     yield "simulated input", f"{METRES} m at 30 Hz, or {FRAMES} pictures", "ten times that"
     with tempfile.TemporaryDirectory() as scratch:
         yield "`--help`", min(geoseg("--help") for _ in range(3)), ""
         yield "`compile`, with no cache", geoseg("compile", NUMBA_CACHE_DIR=scratch), ""
-        small, large = (costs(Path(scratch) / str(times), times) for times in (1, 10))
+        small, large = (costs(Path(scratch) / str(times), times, quick) for times in (1, 10))
     yield from ((name if name[0] == "-" else f"`{name}`", small[name], large[name]) for name in small)

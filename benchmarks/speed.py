@@ -23,6 +23,8 @@ from geoseg_ros.segmentation.frame import Frame
 from geoseg_ros.segmentation.neighborhoods import Neighborhoods
 from geoseg_ros.segmentation.network import Network
 from geoseg_ros.simulation.drive import Conditions, Drive
+from geoseg_ros.steps.capture import Capture
+from geoseg_ros.timing import SECOND
 
 WARM_UP = 3  # frames that are not timed
 Timed = Iterator[tuple[str, Sequence[float]]]  # names, each with its milliseconds
@@ -92,9 +94,17 @@ def parking_stage(views: list[View], poses: list[Pose], kilometres: float) -> Ti
 
 def raw_chain(drive: Drive) -> Timed:
     raw = Drive(drive.street, Conditions(seed=77, mount="fisheye", rate=30), [(100, 9, 0)])
-    pipeline = Pipeline(raw.lens)
+    counted: list[Capture] = []
+    pipeline = Pipeline(raw.lens, observer=counted.append)
     frames = [(time, raw.shot(time).image, raw.reckoned(time)) for time in raw.frame_times[:150]]
-    yield "a decoded raw 1280x800 frame to slots", milliseconds(lambda frame: pipeline.step(*frame), frames)
+    times = np.array(milliseconds(lambda frame: pipeline.step(*frame), frames))
+    stamps = [round(frame[0] * SECOND) for frame in frames[WARM_UP:]]
+    counts = np.isin(stamps, [capture.stamp for capture in counted])
+    yield "a decoded raw 1280x800 frame to slots", list(times[counts])
+    for step, tally in pipeline.timings.items():
+        if step != "decoding":
+            yield f"- {step}", list(tally.elements())
+    yield "such a frame between two that count, at 30 Hz", list(times[~counts])
 
 
 def stages(arguments: argparse.Namespace) -> Timed:
@@ -124,26 +134,29 @@ def print_table(head: Sequence[object], rows: Iterable[Sequence[object]]) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["stages", "live", "commands"], help="one part; all take about 20 minutes")
+    parser.add_argument("--only", choices=["stages", "live", "commands"], help="one part; all take about 25 minutes")
     parser.add_argument("--pictures", type=Path, help="a folder to time the CamVid models on; default: simulated ones")
     parser.add_argument("--peer", type=Path, help="an ONNX network to time too")
     parser.add_argument("--km", type=float, default=100, help="for the parking stage")
     parser.add_argument("--minutes", type=float, default=10, help="for the live nodes")
+    parser.add_argument("--quick", action="store_true", help="10 km, 2 minutes and no `train`: about 10 minutes in all")
+    if parser.parse_args().quick:
+        parser.set_defaults(km=10, minutes=2)
     arguments, notes = parser.parse_args(), list[str]()
     cv2.setNumThreads(1)
     parts = {"stages": stages(arguments), "live": live_nodes(arguments.minutes, notes)}
     timed = (row for name, part in parts.items() if arguments.only in (None, name) for row in part)
     spreads = ((name, np.median(times), np.percentile(times, 99), yardstick()) for name, times in timed)
     print_table(
-        ("work", "median, ms", "99th percentile, ms", "the yardstick, ms", "median, yardsticks"),
+        ("work", "median, ms", "99th percentile, ms", "the yardstick, ms", "median, yardsticks", "99th"),
         (
-            (name, f"{median:.2f}", f"{slow:.2f}", f"{unit:.2f}", f"{median / unit:.2f}")
+            (name, f"{median:.2f}", f"{slow:.2f}", f"{unit:.2f}", f"{median / unit:.2f}", f"{slow / unit:.2f}")
             for name, median, slow, unit in spreads
         ),
     )
     print("", *notes, "", sep="\n")
     if arguments.only in (None, "commands"):
-        print_table(next(rows := commands.rows()), rows)
+        print_table(next(rows := commands.rows(arguments.quick)), rows)
 
 
 if __name__ == "__main__":
