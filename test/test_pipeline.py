@@ -31,6 +31,15 @@ def parameter_file(folder, **parameters):
     return str(folder / "my.yaml")
 
 
+@pytest.mark.parametrize(("rate", "speed", "every"), [(20, 0, 1), (30, 0, 2), (30, 12, 2), (30, 20, 1), (50, 5, 4)])
+def test_a_quick_camera_is_thinned_unless_we_drive_fast(drive, rate, speed, every):
+    seen = []
+    pipeline = Pipeline(drive.camera, observer=seen.append)
+    for index in range(13):
+        pipeline.step_labels(index / rate, LABELS, (speed * index / rate, 0, 0))
+    assert [round(capture.stamp * rate / 1e9) for capture in seen] == list(range(0, 13, every))
+
+
 def test_pictures_in_one_reused_buffer_give_the_slots(drive, frames, caplog):
     pipeline, buffer = Pipeline(drive.camera), IMAGE.copy()
     for time, shot, pose in frames:

@@ -24,6 +24,7 @@ from geoseg_ros.steps.capture import Capture
 from geoseg_ros.steps.count import Count
 from geoseg_ros.steps.watch import Watch
 from geoseg_ros.timing.pairing import Pair, Pairer
+from geoseg_ros.timing.thinning import Thinning
 from geoseg_ros.timing.trajectory import Course
 from geoseg_ros.watch import watchman
 
@@ -37,6 +38,7 @@ class ParkingNode(PosedNode):
         super().__init__("parking_node", "segmentation/labels", live=(*THRESHOLDS, "max_stamp_offset"))
         warm_up()
         watchman.warm_up()
+        self._thinning = Thinning()
         self._watch = Watch(self.config)
         self._greys = Pairer(0.0)  # joins each pair of labels and depth with its picture
         self._from_motion = False
@@ -74,14 +76,18 @@ class ParkingNode(PosedNode):
             self.follow(Course.RESTARTS)
         pose = self._records.origin @ pose
         self._records.note_frame(self._count.tracker, pair.stamp, pose, self.frame_id)
+        if self._thinning.keeps(pair.stamp, pose):
+            self._count(self._watch(self._capture(pair, pose)))
+        self._report()
+        self._report_watch()
+
+    def _capture(self, pair: Pair, pose: Pose) -> Capture:
         _, labelled, grey = pair
         labels = to_labels(labelled.picture)
         depth = depth_of(labelled.depth, labels.shape)
         image = None if grey is None else scaled(to_bgr(grey), labels.shape)
-        capture = Capture(pair.stamp, self.calibration.camera(labels.shape), image, depth, labels, pose=pose)
-        self._count(self._watch(capture._replace(from_motion=self._from_motion)))
-        self._report_watch()
-        self._report()
+        camera = self.calibration.camera(labels.shape)
+        return Capture(pair.stamp, camera, image, depth, labels, pose=pose, from_motion=self._from_motion)
 
     def reconfigure(self, config: Config) -> None:
         super().reconfigure(config)
@@ -90,6 +96,7 @@ class ParkingNode(PosedNode):
 
     def follow(self, course: Course) -> None:
         ended = self._count.tracker
+        self._thinning = Thinning()
         self._watch.follow(course)
         self._count.follow(course)
         self._write(ended)

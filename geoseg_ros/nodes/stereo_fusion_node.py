@@ -15,6 +15,7 @@ from geoseg_ros.steps.fuse import Fuse
 from geoseg_ros.steps.watch import remounted
 from geoseg_ros.stereo.fusion import BASELINES, warm_up
 from geoseg_ros.timing.pairing import Pair
+from geoseg_ros.timing.thinning import Thinning
 from geoseg_ros.timing.trajectory import Course
 
 
@@ -22,6 +23,7 @@ class StereoFusionNode(PosedNode):
     def __init__(self) -> None:
         super().__init__("stereo_fusion_node", "camera/image_rect", live=("bit_depth",))
         warm_up()
+        self._thinning = Thinning()
         self._fuse = Fuse()
         self._disparity = self.output(DisparityImage, "camera/disparity")
         self.output(Bool, FUSING, latched()).send({"data": True})
@@ -30,6 +32,7 @@ class StereoFusionNode(PosedNode):
         self.listen_to_watch()
 
     def follow(self, course: Course) -> None:
+        self._thinning = Thinning()
         self._fuse.follow(course)
 
     def on_posed(self, pair: Pair, pose: Pose) -> None:
@@ -37,7 +40,7 @@ class StereoFusionNode(PosedNode):
         shape = image.shape[:2]
         capture = Capture(pair.stamp, self.calibration.camera(shape), image, pose=pose)
         if capture.camera.looks_sideways or self.config.depth_source == "motion":
-            capture = self._fuse(remounted(capture, self.correction))
+            capture = self._fuse(remounted(capture, self.correction), self._thinning.keeps(pair.stamp, pose))
         else:
             self.health.problem("heading", "the camera looks along the street: set depth_source to motion, or to none")
 

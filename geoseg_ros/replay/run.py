@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from geoseg_ros.arrays import Array
 from geoseg_ros.bags.inputs import Inputs
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.bags.topics import Topics
@@ -20,13 +22,13 @@ from geoseg_ros.parking.tracker import ParkingTracker, warm_up
 from geoseg_ros.pipeline import UNPOSED, Observer, Pipeline
 from geoseg_ros.replay.journal import Journal
 from geoseg_ros.scoring.truth import Score, Truth, score
-from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.capture import Capture, Packed
 from geoseg_ros.steps.segment import DARK
 from geoseg_ros.timing.pairing import Pair, Pairer
 from geoseg_ros.timing.trajectory import NOTICES
 from geoseg_ros.watch.faults import Fault
 
-LAG = 4  # frames that are segmented, on other threads, while we decode and count
+LAG = 4  # frames that are decoded, and as many that are segmented, on other threads while we read and count
 SUSPICIOUS = 0.1  # of the way with no evidence, from which a picture that seems raw is tried as a rectified one
 UNCOVERED = "the odometry's stamps do not cover the images' stamps; `geoseg check` says more"
 
@@ -43,6 +45,12 @@ class Trip(NamedTuple):
         return score(tracker.slots, truth, self.journal.track, tracker.side, tracker.settings.styles[0].space)
 
 
+class Decoded(NamedTuple):
+    picture: Array  # or labels
+    depth: Array | None
+    problem: str = ""  # of the depth
+
+
 class Replay:
     """`run` fills `trips`. A message that cannot be used is skipped and counted in `problems`."""
 
@@ -56,6 +64,7 @@ class Replay:
         self.trips = [Trip(self.pipeline.tracker, Journal(), self.pipeline.faults)]
         self.frames = 0
         self.stopped = False
+        self._info = self.inputs.calibration.info
         self._pairer = Pairer(config.max_stamp_offset)
         self._motion = Motion(self.inputs.calibration.frames)
         if self.inputs.topics.labels:
@@ -85,7 +94,7 @@ class Replay:
         handlers = {
             topics.picture: lambda message: self._pairer.add_picture(stamp_of(message), message),
             topics.depth: lambda message: self._pairer.add_depth(stamp_of(message), message),
-            topics.info: self.inputs.calibration.add_info,
+            topics.info: self._add_info,
             topics.odom: self._add_odometry,
             topics.fix: lambda message: self.trips[-1].journal.add_fix(message),
         }
@@ -127,6 +136,9 @@ class Replay:
             return False
         return not other.unsurveyed_share
 
+    def _add_info(self, message: Message) -> None:
+        self._info = message
+
     def _add_odometry(self, message: Message) -> None:
         for stamp, pose in self._motion.poses(message):
             self.pipeline.add_pose(stamp, pose)
@@ -137,29 +149,36 @@ class Replay:
         for pair in self._pairer.pairs(self.inputs.topics.depth is not None, final):
             if self._pairer.problem:
                 self.problems["a frame had no depth within max_stamp_offset, and went on without"] += 1
-            with self._noting_problems():
-                with self.timings.of("decoding"):
-                    capture = self._decoded(pair)
-                self.pipeline.add_frame(capture)
+            capture = partial(self._capture, pair, self._info)
+            self.pipeline.add_packed(Packed(pair.stamp, partial(self._decoded, pair), capture))
 
-    def _decoded(self, pair: Pair) -> Capture:
-        calibration = self.inputs.calibration
+    def _decoded(self, pair: Pair) -> Decoded:
         if self.inputs.topics.labels:
             labels = to_labels(pair.picture)
-            depth = depth_of(pair.depth, labels.shape)
-            return Capture(pair.stamp, calibration.camera(labels.shape), depth=depth, labels=labels)
+            return Decoded(labels, depth_of(pair.depth, labels.shape))
         image = to_bgr(pair.picture, self.config.bit_depth)
-        shape = image.shape[:2]
-        depth = None
-        with self._noting_problems():  # the picture goes on without it
-            depth = depth_of(pair.depth, shape)
-        if depth is not None and np.isnan(depth[::4, ::4]).all():
-            self.problems["a depth image holds no valid value"] += 1
+        try:
+            depth = depth_of(pair.depth, image.shape[:2])
+        except InputError as error:  # the picture goes on without it
+            return Decoded(image, None, str(error))
+        is_empty = depth is not None and np.isnan(depth[::4, ::4]).all()
+        return Decoded(image, depth, "a depth image holds no valid value" if is_empty else "")
+
+    def _capture(self, pair: Pair, info: Message, decoded: Decoded) -> Capture:
+        """`info` is the CameraInfo that held when the picture came."""
+        picture, depth, problem = decoded
+        if problem:
+            self.problems[problem] += 1
+        shape = picture.shape[:2]
+        calibration = self.inputs.calibration
+        calibration.add_info(info)
+        if self.inputs.topics.labels:
+            return Capture(pair.stamp, calibration.camera(shape), depth=depth, labels=picture)
         if self.inputs.lens:
             lens = calibration.lens(shape)
             depth_lens = pair.depth and calibration.depth_lens(lens, pair.depth, self.inputs.topics.depth or "")
-            return Capture(pair.stamp, lens.camera, image, depth, lens=lens, depth_lens=depth_lens)
-        return Capture(pair.stamp, calibration.camera(shape), image, depth)
+            return Capture(pair.stamp, lens.camera, picture, depth, lens=lens, depth_lens=depth_lens)
+        return Capture(pair.stamp, calibration.camera(shape), picture, depth)
 
     def _on_counted(self, capture: Capture) -> None:
         trip = self.trips[-1]

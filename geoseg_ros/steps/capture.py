@@ -1,6 +1,7 @@
 """What the steps hand on."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
@@ -34,3 +35,11 @@ class Capture(NamedTuple):
         assert self.labels is not None
         depth = None if self.depth is None else nearest(self.depth, self.labels.shape)
         return View.of(self.labels, depth, self.camera, self.trust)
+
+
+class Packed(NamedTuple):
+    """A frame that is not decoded yet."""
+
+    stamp: int
+    decode: Callable[[], Any]  # which any thread may call
+    capture: Callable[[Any], Capture]  # of what that gave

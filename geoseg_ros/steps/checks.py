@@ -1,4 +1,4 @@
-"""What Python callers give the pipeline, as the steps need it. Arrays are copied, since a frame may have to wait."""
+"""What Python callers give the pipeline, as the steps need it. Labels and depth are copied: a frame may wait."""
 
 import math
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def checked_pose(pose: Sequence[float]) -> Pose:
 
 
 def checked_image(image: Array) -> Array:
-    return Frame.checked(np.array(image, order="C"), None, None).image
+    return Frame.checked(np.ascontiguousarray(image), None, None).image
 
 
 def checked_labels(labels: Array) -> Array:
