@@ -381,6 +381,15 @@ def test_without_depth_a_post_whose_foot_is_labelled_road_splits_a_gap(seed):
     assert [slot.length for slot in tracker.slots if slot.free] == [pytest.approx(7, abs=0.6)]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_without_depth_one_view_of_a_post_is_enough(seed):
+    gaps = Street(np.random.default_rng(seed)).vehicle()
+    for _ in range(3):
+        gaps.gap(4).obstacle("pole").gap(4).vehicle()
+    tracker = track_drive(driven(gaps.gap(9).vehicle(), 6, seed=seed, rate=2), Config(depth_source="none"))
+    assert [slot.pose.x > 40 for slot in tracker.slots if slot.free] == [True]
+
+
 def test_a_car_that_two_views_in_five_miss_is_no_space():
     streets = [street().no_parking(3).gap(3).vehicle().gap(3).recess(7) for _ in range(2)]
     streets[1].solids.clear()

@@ -19,6 +19,7 @@ from geoseg_ros.simulation.drive import Conditions, Drive
 from geoseg_ros.simulation.export import export_bag
 from geoseg_ros.simulation.street import Street
 from geoseg_ros.steps.capture import Capture
+from geoseg_ros.steps.count import Count
 from geoseg_ros.steps.fuse import Fuse
 from geoseg_ros.steps.watch import Watch
 from geoseg_ros.timing import SECOND
@@ -43,6 +44,16 @@ def frames(town):
     """Stamps, images, labels, depths and poses."""
     shots = [(time, town.shot(time)) for time in town.frame_times]
     return [(time, shot.image, shot.labels, shot.depth, town.reckoned(time)) for time, shot in shots]
+
+
+@pytest.fixture(scope="module")
+def tight():
+    """Three gaps that are too short, and then a space."""
+    street = Street(np.random.default_rng(3)).vehicle()
+    for gap in (5.6, 5.6, 5.6, 1, 6.9):
+        street.gap(gap).vehicle()
+    drive = Drive(street, Conditions(seed=4, rate=10), [(street.length + 6, 8, 0)])
+    return drive, [drive.shot(time) for time in drive.frame_times]
 
 
 def watched(frames, camera):
@@ -94,7 +105,7 @@ def test_a_sound_drive_with_a_stop_is_left_as_it_is(town, frames, with_depth, ev
     frames = [(*frame[:3], frame[3] if with_depth else None, frame[4]) for frame in frames[::every]]
     watchman, verdicts = watched(frames, town.camera)
     assert not watchman.log.faults
-    assert verdicts == [(town.camera, frame[4], 1, None) for frame in frames]
+    assert verdicts == [(town.camera, frame[4], 1, None, (0, 0)) for frame in frames]
 
 
 @pytest.mark.parametrize("name", ["kitti_0005", "kitti_odometry_00", "nuscenes_0103_back_right"])
@@ -104,6 +115,7 @@ def test_a_real_drive_keeps_its_slots_and_raises_no_alarm(geoseg, data, tmp_path
         config = parameter_file(tmp_path, camera_watch=is_on)
         assert geoseg("replay", data / "drives" / name / "bag", "-o", tmp_path / "out", "--config", config)[0] == 0
         results.append(json.loads((tmp_path / "out/slots.json").read_text()) | {"config": None})
+        results[-1]["unconfirmed"] = len(results[-1]["unconfirmed"])  # a cambered street may put a margin on them
     assert results[0] == results[1]
     assert results[0]["parked"]
 
@@ -166,6 +178,20 @@ def test_depth_and_odometry_that_disagree_on_a_metre_give_no_evidence(town, fram
     assert not any(verdict.trust for verdict in verdicts[20:])
 
 
+@pytest.mark.parametrize(("odometry", "height"), [(1.12, 0), (1, 0.2), (1, -0.2)])
+def test_without_depth_a_doubtful_metre_makes_no_space_of_a_short_gap(tight, odometry, height):
+    """Long odometry moves the picture as a higher camera does. The cars' lengths tell the two apart."""
+    drive, shots = tight
+    watch = Watch(Config())
+    count = Count(Config())
+    for time, shot in zip(drive.frame_times, shots):
+        x, y, yaw = drive.reckoned(time)
+        capture = Capture(round(time * SECOND), misaimed(drive.camera, 0, height), shot.image, labels=shot.labels)
+        count(watch(capture._replace(pose=Pose(odometry * x, odometry * y, yaw))))
+    (space,) = (slot for slot in count.tracker.slots if slot.free)
+    assert (space.capacity, space.pose.x > 40) == (1, True)
+
+
 def test_a_blurred_picture_counts_for_less(town, frames):
     watchman, verdicts = watched([(f[0], cv2.blur(f[1], (13, 1)), *f[2:]) for f in frames], town.camera)
     assert kinds(watchman) == [Kind.POOR]
@@ -198,6 +224,18 @@ def test_our_own_body_is_masked(town, frames):
     assert verdicts[-1].mask[155:, :85].all()
     assert verdicts[-1].mask.mean() < 0.17
     assert (frames[-1][2][~verdicts[-1].mask] == ROAD).any()
+
+
+def test_a_drop_is_masked_whole_though_a_blur_moves_in_it(town, frames):
+    inside = cv2.circle(np.zeros((240, 320), np.uint8), (160, 120), 70, 1, -1) > 0
+
+    def drop(image, labels, depth, pose, _):
+        image = np.where(inside[..., None], cv2.blur(image[::-1], (21, 21)), image)
+        return image, np.where(inside, np.uint8(VEHICLE), labels), np.where(inside, np.nan, depth), pose
+
+    mask = watched([(frame[0], *drop(*frame[1:], None)) for frame in frames], town.camera)[1][-1].mask
+    assert mask[inside].mean() > 0.97
+    assert mask.mean() < 2 * inside.mean()
 
 
 def test_the_pipeline_corrects_a_wrong_mount_and_keeps_its_spaces(town, frames, segmenter, caplog):
@@ -296,6 +334,13 @@ def test_calibrate_needs_only_a_place_and_says_what_a_steady_drive_cannot_show(g
     written = Config.load(tmp_path / "my.yaml")
     assert difference(drive.camera, mounted(drive.camera, written)) == pytest.approx(np.zeros(4), abs=1)
     assert written.time_offset == 0
+
+
+def test_without_depth_calibrate_says_that_a_greater_height_may_be_long_odometry(geoseg, drive, simulated, tmp_path):
+    low = misaimed(drive.camera, 0, drive.camera.position[2] * (1 / 1.1 - 1))
+    config = parameter_file(tmp_path, camera_position=low.position, camera_angles=low.angles, depth_source="none")
+    status, output, _ = geoseg("calibrate", simulated / "bag", "--config", config, "-o", tmp_path / "my.yaml")
+    assert (status, int(output.split("the odometry is ")[1].split("%")[0])) == (0, pytest.approx(10, abs=2))
 
 
 def test_calibrate_refuses_the_wrong_side_and_keeps_a_users_file(refusal, simulated, tmp_path):

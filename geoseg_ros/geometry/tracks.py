@@ -120,7 +120,7 @@ def _matched(first: Array, second: Array, points: Array, guesses: Array) -> tupl
 @kernel
 def _contrasts(image: Array, points: Array) -> Array:
     """The standard deviation in each point's window."""
-    contrasts = np.empty(len(points))
+    contrasts = np.empty(len(points), np.float32)
     reach = WINDOW // 2
     for n, (u, v) in enumerate(points):
         contrasts[n] = image[v - reach : v + reach + 1, u - reach : u + reach + 1].std()

@@ -18,7 +18,8 @@ CAR_LENGTH = 4.5
 CAR_WIDTH = 1.8
 SIZE_SPREAD = 0.12  # the standard deviation of both, as a share
 BUS_LENGTH = 13.0
-DOOR = 0.4  # the least that drivers leave between two vehicles, and the most between one and its kerb
+DOOR = 0.4  # the least that drivers leave between two vehicles
+KERB_GAP = 2 * DOOR  # a vehicle whose far side is nearer than this to the kerb stands at it
 
 # Streets
 LANE_WIDTH = 3.0  # of a narrow driving lane; no parking strip is as wide

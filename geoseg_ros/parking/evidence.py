@@ -8,6 +8,7 @@ from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.classes import UNLABELLED
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.parking.constants import CELL, GLIMPSE, LABEL_ERROR, SIGHT
+from geoseg_ros.parking.posts import find_posts
 from geoseg_ros.parking.sensor import TALLY, Eye, add_view
 from geoseg_ros.parking.view import View
 
@@ -43,7 +44,7 @@ class EvidenceGrid:
         if view.depth is not None:
             depth[:-1] = view.depth.ravel()
         eye = Eye(x, y, height, sight, view.depth is not None, *view.labels.shape, *map(tuple, projection.tolist()))
-        add_view(self._tallies, labels, depth, eye, float(weight))
+        add_view(self._tallies, labels, depth, find_posts(view.labels, camera), eye, float(weight))
 
     def read(self, starts: Array, steps: Array, beliefs: Array) -> None:
         """Set each row of `beliefs` from the cells along a line. What the grid no longer holds stays as it is."""

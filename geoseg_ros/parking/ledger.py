@@ -70,11 +70,10 @@ class Ledger:
                 (self._waiting if is_settled else fresh)[span.start] = slot
 
         forgotten = path.driven - path.count(REMEMBERED)
-        sure = confirmed(self.settled, settings) if self._waiting else set()
-        for start in [start for start in self._waiting if start in sure or start < forgotten]:
-            self._close(self._waiting.pop(start)._replace(confirmed=start in sure))
-        self.settled = [span for span in self.settled if span.stop > forgotten]
-        likely = confirmed([*self.settled, *self._fresh.values()], settings)
+        if len(self._fresh) < len(spans) or (self.settled and self.settled[0].start < forgotten):
+            self._close_waiting(forgotten, settings)
+        has_kerb = self._waiting or any(slot.free for slot in fresh.values())
+        likely = confirmed([*self.settled, *self._fresh.values()], settings) if has_kerb else set()
         self.open = [
             slot._replace(confirmed=start in likely or not slot.free) for start, slot in (self._waiting | fresh).items()
         ]
@@ -105,6 +104,13 @@ class Ledger:
         self._times.clear()
         self._follows_parking = any(slot.confirmed for slot in self._recent if self.way < slot.way + 2 * NEW_PASS)
         self._broken_off = [slot for slot in self._recent if slot.free and self.way < slot.way + NEW_PASS]
+
+    def _close_waiting(self, forgotten: int, settings: ParkingSettings) -> None:
+        """Finish the empty kerb that settled spans confirm, and what starts before section `forgotten`."""
+        sure = confirmed(self.settled, settings)
+        for start in [start for start in self._waiting if start in sure or start < forgotten]:
+            self._close(self._waiting.pop(start)._replace(confirmed=start in sure))
+        self.settled = [span for span in self.settled if span.stop > forgotten]
 
     def _goes_on_from_a_break(self, span: Span, path: Path) -> bool:
         """Its other end, and any sign there, lie on the path before."""

@@ -64,6 +64,11 @@ class Path:
         """Set a flag of the sections from `metres` behind us on."""
         self.sections[flag][max(0, self.driven - self.count(metres) - self.first) :] = True
 
+    def allow(self, margin: float) -> None:
+        """Raise the margin of the sections that are not final."""
+        margins = self.sections["margin"][max(0, self.final - self.first) :]
+        np.maximum(margins, margin, out=margins)
+
     def read(self, grid: EvidenceGrid) -> None:
         """Update the beliefs that are not final."""
         live = slice(max(0, self.final - self.first), None)

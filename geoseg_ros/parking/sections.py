@@ -18,6 +18,7 @@ SECTION = np.dtype(
         ("kerb_seen", "f8"),  # from 1 where a border shows behind that line to -1 where the road goes on
         ("border", "f8"),  # metres out to the kerb line, or to a vehicle if there is one
         ("room", "f8"),  # the share of the parking strip that was seen to be clear
+        ("margin", "f8"),  # the share by which its width may be too long
         ("state", "u1"),
         ("reason", "u1"),
         ("paced", "?"),  # a vehicle kept pace with us here

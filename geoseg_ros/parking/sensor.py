@@ -12,6 +12,7 @@ import numpy as np
 from geoseg_ros.arrays import Array, inlined, kernel
 from geoseg_ros.classes import HORIZONTAL, MARKING, ROAD, UNLABELLED, VEHICLE, VERTICAL
 from geoseg_ros.parking.constants import BUMPER, CELL, DOOR, LABEL_ERROR, RANGE_ERROR, SIGHT
+from geoseg_ros.parking.posts import SHAFT
 
 TALLY = np.dtype(  # the weight of the views that said so
     [
@@ -42,8 +43,8 @@ class Eye(NamedTuple):
 
 
 @kernel
-def add_view(tallies: Array, labels: Array, depth: Array, eye: Eye, trust: float) -> None:
-    """`labels` and `depth` are flat, with one more pixel that is unknown. `tallies` wraps around."""
+def add_view(tallies: Array, labels: Array, depth: Array, posts: Array, eye: Eye, trust: float) -> None:
+    """`labels`, `depth` and `posts` are flat, with one more pixel that is unknown. `tallies` wraps around."""
     size = len(tallies)
     bumper = min(BUMPER, 0.6 * eye.height)
     levels = (0.0, 2 / 3 * bumper, bumper, 5 / 3 * bumper, 4 * BUMPER)
@@ -82,9 +83,11 @@ def add_view(tallies: Array, labels: Array, depth: Array, eye: Eye, trust: float
             if math.isnan(ratio) or (above == VEHICLE and eye.height - (eye.height - levels[n]) * ratio < CELL):
                 beyond = np.nan
                 answer = _by_outline(eye, labels, dx, dy, distance, below, above)
-                for m in (SILL, LOW):
-                    if answer != ON_VEHICLE and _is_shaft(eye, labels, dx, dy, levels[m], labels[pixels[m, k]]):
-                        answer = ON_OBSTACLE
+                is_post = posts[pixels[GROUND, k]] > 0 and posts[pixels[SILL, k]] > 0
+                # A post's foot is often mislabelled, so its shaft counts too. Other views clear the rest of that ray.
+                is_shaft = max(posts[pixels[SILL, k]], posts[pixels[LOW, k]]) == SHAFT
+                answer = ON_OBSTACLE if answer != ON_VEHICLE and (is_post or is_shaft) else answer
+                named |= is_post
             elif above == VEHICLE and -error - DOOR < beyond < error / 3:
                 answer = ON_VEHICLE
             else:
@@ -98,7 +101,7 @@ def add_view(tallies: Array, labels: Array, depth: Array, eye: Eye, trust: float
                 cell.tall += weight * (1 if top == VEHICLE else 0 if top == UNLABELLED else -1)
             elif answer == ON_OBSTACLE or stands:
                 cell.obstacle += weight * (1 if eye.has_depth else 2)  # labels alone lose thin things in most views
-                cell.obstacle_views += 1 + trust * named  # one fresh view places it only if depth and label agree
+                cell.obstacle_views += 1 + trust * named  # one fresh view places a post, or what depth and label show
             elif answer == CLEAR:
                 cell.clear += weight
                 # Where the depth and the label agree, both would have to be wrong.
@@ -120,16 +123,6 @@ def _by_outline(eye: Eye, labels: Array, dx: float, dy: float, distance: float, 
         if below == VERTICAL and _is_ground(front):
             return ON_OBSTACLE
     return CLEAR if above == VERTICAL and _is_ground(below) else HIDDEN
-
-
-@inlined
-def _is_shaft(eye: Eye, labels: Array, dx: float, dy: float, level: float, label: Any) -> Any:
-    """A post's foot is often mislabelled, so its shaft counts too. Other views clear the rest of that ray."""
-    if label != VERTICAL and label != VEHICLE:
-        return False
-    aside = 2 * CELL / math.sqrt(dx * dx + dy * dy)
-    left = labels[_aim(eye, dx - aside * dy, dy + aside * dx, level)[0]]
-    return _is_ground(left) and _is_ground(labels[_aim(eye, dx + aside * dy, dy - aside * dx, level)[0]])
 
 
 @inlined

@@ -1,6 +1,7 @@
 """What counts as a parking space."""
 
 import math
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -56,7 +57,12 @@ class ParkingSettings(BaseModel):
     @property
     def styles(self) -> tuple[Style, ...]:
         """The first is assumed where no vehicle shows another."""
-        sin = math.sin(math.radians(self.bay_angle or 90))
-        side_on = Style(CAR_LENGTH, CAR_WIDTH, BUS_LENGTH, self.space_length, False)
-        end_on = Style(CAR_WIDTH / sin, CAR_LENGTH * sin, 1.5 * CAR_WIDTH / sin, self.bay_width / sin, True)
-        return (end_on,) if self.bay_angle else (side_on, end_on)
+        return _styles(self.bay_angle, self.space_length, self.bay_width)
+
+
+@lru_cache(maxsize=8)
+def _styles(bay_angle: float, space_length: float, bay_width: float) -> tuple[Style, ...]:
+    sin = math.sin(math.radians(bay_angle or 90))
+    side_on = Style(CAR_LENGTH, CAR_WIDTH, BUS_LENGTH, space_length, False)
+    end_on = Style(CAR_WIDTH / sin, CAR_LENGTH * sin, 1.5 * CAR_WIDTH / sin, bay_width / sin, True)
+    return (end_on,) if bay_angle else (side_on, end_on)

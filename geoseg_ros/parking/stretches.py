@@ -19,7 +19,9 @@ from geoseg_ros.parking.sections import End, Reason, Span, State, points_out
 from geoseg_ros.parking.settings import ParkingSettings, Style
 
 NONE, VEHICLE, OBSTACLE, TOO_NARROW, NO_KERB, CORNER, NOT_SEEN = map(int, Reason)
-STATES = np.array([State.FREE, State.PARKED_CAR, *[State.NOT_FREE] * 4, State.UNKNOWN])  # by reason
+GOES_ON, STOPS, CLOSED = map(int, End)
+STATE_OF = {Reason.NONE: State.FREE, Reason.VEHICLE: State.PARKED_CAR, Reason.NOT_SEEN: State.UNKNOWN}
+STATES = np.array([STATE_OF.get(reason, State.NOT_FREE) for reason in Reason])
 
 
 def find_stretches(
@@ -105,7 +107,7 @@ def _pieces(sections: Array, start: int, stop: int, style: Style) -> Iterator[Sp
     run = sections[start:stop]
     free = np.flatnonzero(run["reason"] == NONE)  # at its fringes the kerb may be hidden
     nears = run["kerb"][np.arange(len(run)).clip(free[0], free[-1])] - style.depth
-    metres = np.cumsum(np.maximum(0, run["width"] + run["flare"] * (nears + style.depth / 2)))
+    metres = np.cumsum(np.maximum(0, run["width"] + run["flare"] * (nears + style.depth / 2)) / (1 + run["margin"]))
     whole = metres[-1] + CELL - DOOR * np.count_nonzero(~run["passed"][[0, -1]])  # an end seen from one side is vague
     beyond = sections["kerb"][[max(0, start - 3), min(stop + 2, len(sections) - 1)]] - run["kerb"][[0, -1]]
     usable = whole - DOOR * np.count_nonzero(beyond > DOOR)  # nobody parks flush with a driveway or a corner
@@ -153,4 +155,4 @@ def kerb_beyond(sections: Array, end: int, direction: int, length: float, depth:
             inside += section.width if comes_in < depth + LANE_WIDTH - CAR_WIDTH else -section.width
     following = sections[min(max(end + direction * 2, 0), len(sections) - 1)]
     stops = unbroken * sections[0].step < length or NONE < following.reason < NOT_SEEN
-    return unbroken, 2 if inside > 2 * DOOR else int(stops)
+    return unbroken, CLOSED if inside > 2 * DOOR else STOPS if stops else GOES_ON

@@ -1,5 +1,7 @@
 """The parking stage: labelled views and poses in, slots and counts out."""
 
+import math
+import statistics
 from itertools import islice
 
 import numpy as np
@@ -7,7 +9,17 @@ import numpy as np
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera, Side, aimed
 from geoseg_ros.geometry.pose import Pose
-from geoseg_ros.parking.constants import BUS_LENGTH, CAR_LENGTH, FRESH_VIEW, LABEL_ERROR, REMEMBERED, SIGHT, VIEW_STEP
+from geoseg_ros.parking.constants import (
+    BUS_LENGTH,
+    CAR_LENGTH,
+    CAR_WIDTH,
+    FRESH_VIEW,
+    LABEL_ERROR,
+    REMEMBERED,
+    SIGHT,
+    SIZE_SPREAD,
+    VIEW_STEP,
+)
 from geoseg_ros.parking.evidence import EvidenceGrid
 from geoseg_ros.parking.kerb import trace_kerb
 from geoseg_ros.parking.ledger import Ledger
@@ -81,8 +93,10 @@ class ParkingTracker:
             self.path.mark("paced", paced + CAR_LENGTH)
         if view.depth is None and view.trust < 1 - LABEL_ERROR:  # such a picture loses posts
             self.path.mark("barred", travelled + CAR_LENGTH)
+        if any(view.margins):
+            self.path.allow(max(view.margins.mount, min(view.margins.odometry, self._longest_odometry())))
         self._unread += travelled
-        if self._unread >= FRESH_VIEW / 2 or not follows:
+        if self._unread >= FRESH_VIEW or not follows:
             self._unread = 0.0
             self.path.read(self.grid)
             self._read_row(self.path)
@@ -99,6 +113,15 @@ class ParkingTracker:
         self.path = None
         self.grid = EvidenceGrid()
         self._pace = PaceDetector()
+
+    def _longest_odometry(self) -> float:
+        """The share by which the odometry can be too long, if the cars that it measured are not to be tiny."""
+        lately = self.latest(round(REMEMBERED / CAR_LENGTH))
+        cars = [slot.length for slot in lately if not slot.free and slot.depth == CAR_WIDTH]
+        if not cars:
+            return math.inf
+        small = CAR_LENGTH * (1 - SIZE_SPREAD / 2)  # the median in a town of small cars
+        return statistics.median(cars) * (1 + SIZE_SPREAD / math.sqrt(len(cars))) / small - 1
 
     def _new_path(self, camera: Camera, pose: Pose) -> Path:
         backwards = self.path is not None and (self._pose.inverse @ pose).x < 0

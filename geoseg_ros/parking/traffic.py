@@ -10,6 +10,7 @@ from geoseg_ros.parking.constants import (
     CAR_WIDTH,
     CELL,
     DOOR,
+    KERB_GAP,
     LABEL_ERROR,
     RANGE_ERROR,
     SURFACE,
@@ -33,10 +34,9 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
                 moved[k] = 0.0
             elif trail > LABEL_ERROR / 2:
                 blurred = beliefs[i, max(0, k - thick) : k + 2 * thick]["vehicle"].max() > 0
-                at_kerb = sections[i].kerb - k * CELL < CAR_WIDTH + 2 * DOOR
-                moved[k] = (
-                    0.0 if blurred else moved[k] + trail * sections[i].step / (1 + at_kerb)
-                )  # a standing flank's blur is no trail
+                at_kerb = sections[i].kerb - k * CELL < CAR_WIDTH + KERB_GAP
+                moved[k] += trail * sections[i].step / (1 + at_kerb)
+                moved[k] *= not blurred  # a standing flank's blur is no trail
                 longest[k] = max(longest[k], moved[k])
             else:
                 if longest[k] > CAR_WIDTH:
@@ -58,7 +58,7 @@ def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: floa
         front += 1
     flank = beliefs[max(0, start - around) : stop + around, front : front + round(SURFACE / CELL)]
     moved = flank["shift"].sum() * sections[0].step * CELL / SURFACE
-    at_kerb = sections[(start + stop) // 2].kerb - near - depth < 2 * DOOR
+    at_kerb = sections[(start + stop) // 2].kerb - near - depth < KERB_GAP
     thickness = np.count_nonzero(beliefs[start:stop]["vehicle"] > 0) * CELL / (stop - start)  # poor depth swells it
     error = (CELL + RANGE_ERROR * (near + CAR_LENGTH)) * max(1.0, thickness / (SURFACE + DOOR)) ** 2
     return bool(moved > (1 + 2 * at_kerb) * error)

@@ -15,6 +15,7 @@ from geoseg_ros.parking.constants import (
     CELL,
     CONTRADICTION,
     DOOR,
+    KERB_GAP,
     LABEL_ERROR,
     LANE_COST,
     LANE_WIDTH,
@@ -78,7 +79,7 @@ def _decode(sections: Array, beliefs: Array, styles: Array, usual: int, nears: A
                     if end.length - begin.length > longest or begin.gain - lowest > VEHICLE_COST:
                         break
                     gain = end.gain - begin.gain - _length_cost(begin, end, car)
-                    if sections[(start + stop) // 2].kerb - nears[n] * CELL - depth > 2 * DOOR:
+                    if sections[(start + stop) // 2].kerb - nears[n] * CELL - depth > KERB_GAP:
                         gain -= LANE_COST
                     total = best[max(0, start - gap), style].total + gain
                     if total > box.total:

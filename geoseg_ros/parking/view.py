@@ -11,16 +11,29 @@ from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.parking.constants import CELL, RANGE_ERROR, SIGHT, STEEPEST
 
 
+class Margins(NamedTuple):
+    """The shares by which empty kerb may come out too long."""
+
+    mount: float = 0.0  # since the road is not where the camera's mount puts it
+    odometry: float = 0.0  # if the odometry is to blame that the camera seems higher than it was said to be
+
+
+NO_MARGINS = Margins()
+
+
 class View(NamedTuple):
     labels: Array  # parking classes, 8 bits
     depth: Array | None  # float32 metres at the labels' size, NaN where unknown
     camera: Camera
     trust: float = 1.0  # from 0 to 1: a poor picture gives weaker evidence
+    margins: Margins = NO_MARGINS
 
     @classmethod
-    def of(cls, labels: Array, depth: Array | None, camera: Camera, trust: float = 1.0) -> "View":
+    def of(
+        cls, labels: Array, depth: Array | None, camera: Camera, trust: float = 1.0, margins: Margins = NO_MARGINS
+    ) -> "View":
         """Depth that is nowhere known is no depth."""
-        return cls(labels, None if depth is None or np.isnan(depth).all() else depth, camera, trust)
+        return cls(labels, None if depth is None or np.isnan(depth).all() else depth, camera, trust, margins)
 
     def ground(self) -> Array:
         """The 4x4 shear that puts z = 0 of `base_link` on the road as measured, so that body sway does not count."""

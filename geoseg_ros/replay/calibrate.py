@@ -17,7 +17,7 @@ from geoseg_ros.steps.capture import Capture
 from geoseg_ros.timing import SECOND
 from geoseg_ros.watch import clock
 from geoseg_ros.watch.clock import Offset
-from geoseg_ros.watch.mount import difference
+from geoseg_ros.watch.mount import LONG_ODOMETRY, SLIGHT, difference
 from geoseg_ros.watch.reading import corrected
 from geoseg_ros.watch.sight import Sight
 from geoseg_ros.watch.surveyor import Surveyor
@@ -37,7 +37,7 @@ class Calibrated(NamedTuple):
     found: Camera
     deviations: Array  # of `VALUES`
     offset: Offset | None  # None if the drive does not show it
-    depth_scale: float  # the depth's metres in one of the odometry's
+    depth_scale: float | None  # the depth's metres in one of the odometry's, if there is depth
     metres: float
     picture: Array  # with a metre grid on the ground as it was found
 
@@ -59,7 +59,10 @@ class Calibrated(NamedTuple):
                 lines.append(f"{name}: {found:.2f} +- {deviation:.2f} {unit} (was {given:.2f})")
             else:
                 lines.append(f"{name}: this drive does not show it; left at {found:.2f} {unit}")
-        if abs(self.depth_scale - 1) > 0.05:
+        higher = self.found.position[2] / self.given.position[2] - 1
+        if self.depth_scale is None and higher > SLIGHT:
+            lines.append(f"scale: if the given height was measured, keep it: then the odometry is {higher:.0%} long")
+        if self.depth_scale and abs(self.depth_scale - 1) > LONG_ODOMETRY:
             lines.append(f"scale: 1 m of odometry is {self.depth_scale:.2f} m of depth, so one of the two is wrong")
         if self.offset is None:
             return [*lines, "time offset: this drive does not show it; speed up, brake and turn some more"]

@@ -8,7 +8,7 @@ from geoseg_ros.geometry.camera import Camera
 from geoseg_ros.geometry.lens import Lens
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.tracks import Tracks
-from geoseg_ros.parking.view import View
+from geoseg_ros.parking.view import NO_MARGINS, Margins, View
 from geoseg_ros.segmentation.frame import nearest
 
 
@@ -27,6 +27,7 @@ class Capture(NamedTuple):
     tracks: Tracks | None = None  # stereo fusion's, where a leg of them ends in this picture
     given: Camera | None = None  # with the mount as it was given, where `camera` has a corrected one
     trust: float = 1.0  # what the watch makes of the picture: at 0 it is no evidence
+    margins: Margins = NO_MARGINS  # what the watch takes off the spaces' lengths
     leapt: bool = False  # the time offset has just been corrected, so the pose does not follow on from the last
 
     @property
@@ -34,7 +35,7 @@ class Capture(NamedTuple):
         """What the parking stage reads of a labelled capture."""
         assert self.labels is not None
         depth = None if self.depth is None else nearest(self.depth, self.labels.shape)
-        return View.of(self.labels, depth, self.camera, self.trust)
+        return View.of(self.labels, depth, self.camera, self.trust, self.margins)
 
 
 class Packed(NamedTuple):

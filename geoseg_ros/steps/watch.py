@@ -31,12 +31,12 @@ class Watch:
         offset = self.watchman.time_offset
         measured = None if capture.from_motion else depth  # what rests on the mount and the odometry cannot check them
         sight = Sight(capture.stamp / SECOND, capture.image, labels, measured, capture.tracks)
-        camera, pose, trust, mask = self.watchman(sight, given, capture.pose)
+        camera, pose, trust, mask, margins = self.watchman(sight, given, capture.pose)
         if mask is not None:
             labels = np.where(mask, np.uint8(UNLABELLED), labels)
             depth = None if depth is None else np.where(mask, np.float32(np.nan), depth)
         leapt = self.watchman.time_offset != offset
-        capture = capture._replace(given=given)
+        capture = capture._replace(given=given, margins=margins)
         return capture._replace(camera=camera, labels=labels, depth=depth, pose=pose, trust=trust, leapt=leapt)
 
     def follow(self, course: Course) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
-from geoseg_ros.watch.reading import DEPTH, HEIGHT, LONGER, Leg, consensus, misfits
+from geoseg_ros.parking.view import Margins
+from geoseg_ros.watch.reading import BANK, DEPTH, HEIGHT, LONGER, NO_CORRECTION, TURN, Leg, consensus, misfits
 
 # By how much real streets and real odometry mislead over `STREET_METRES`: camber, ramps, and a drifting GNSS.
 STREET = np.array([*np.radians([1.3, 1.3, 2.5]), 0.06, 0.04])
@@ -18,6 +19,7 @@ USUAL_MISFIT = 5.0  # that three in four readings stay under
 BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a wet road
 FEWEST = 5  # legs that can change the mount
 LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
+SLIGHT = 0.04  # of the height: the spaces need no margin for it
 SHORT_ODOMETRY = 0.1  # only loses spaces
 WINDOWS = (4.0, 12.0, 28.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
 
@@ -33,11 +35,14 @@ class Estimate:
         discord = np.sort(misfits(readings, self.reading.values))[3 * (len(legs) - 1) // 4] / USUAL_MISFIT
         self.noise = self.reading.deviations * np.sqrt(max(1, discord))
         self.deviations = STREET * np.sqrt(STREET_METRES / self.metres)
-        if self.noise[DEPTH] < STREET[DEPTH]:
+        self.shown = self.noise < STREET
+        if self.shown[DEPTH]:
             self.values[HEIGHT] += self.values[DEPTH]
         else:
             self.deviations *= WITHOUT_DEPTH
-        self.deviations = np.linalg.norm([self.deviations, self.noise, BIAS * np.sqrt(len(legs)) * self.noise], axis=0)
+            self.shown[HEIGHT] &= self.shown[TURN].all()  # a strip of road looks the same from higher and steeper
+        self.error = self.noise * np.sqrt(1 + BIAS**2 * len(legs))  # of the measuring alone
+        self.deviations = np.hypot(self.deviations, self.error)
 
     @property
     def is_to_scale(self) -> bool:
@@ -49,10 +54,24 @@ class Estimate:
 
     def correction(self, otherwise: Array) -> Array:
         """Of the mount, by the values that the pictures showed."""
-        return np.where(self.noise < STREET, self.values, otherwise) * np.isfinite(HARMLESS)
+        return np.where(self.shown, self.values, otherwise) * np.isfinite(HARMLESS)
 
     def refutes(self, correction: Array) -> bool:
-        return bool((np.abs(self.values - correction) > HARMLESS + 2 * self.deviations).any())
+        """Without depth, a wet road's reflections pass for a camera that is lower and looks further out.
+
+        So that is believed only after a long way.
+        """
+        misses = self.values - correction
+        refuted = self.shown & (np.abs(misses) > HARMLESS + 2 * self.deviations)
+        looks_further = misses[BANK] * self.reading.information[BANK, HEIGHT] > 0
+        if misses[HEIGHT] < -HARMLESS[HEIGHT] and looks_further and not self.shown[DEPTH] and self.metres < WINDOWS[2]:
+            refuted[[BANK, HEIGHT]] = False
+        return bool(refuted.any())
+
+    def higher_than(self, correction: Array) -> float:
+        """The share by which the camera is higher than `correction` has it, if that is sure and matters."""
+        share = float(np.expm1(self.values[HEIGHT] - correction[HEIGHT]))
+        return share * (abs(share) > SLIGHT + self.error[HEIGHT] and not self.shown[DEPTH])
 
     def refines(self, correction: Array) -> bool:
         return bool((np.abs(self.values - correction) > REFINEMENT + self.noise).any())
@@ -66,6 +85,7 @@ class Follower:
         self.legs: deque[Leg] = deque(maxlen=400)
         self.lasting: Estimate | None = None  # over the longest window, since the last knock
         self.wrong_scale: float | None = None  # the depth's metres in one of the odometry's, while they disagree
+        self.margins = Margins()
         self._due = np.zeros(len(WINDOWS))  # the metres after which each window is looked at again
 
     def add(self, leg: Leg) -> None:
@@ -90,6 +110,8 @@ class Follower:
         is_whole = len(legs) == len(self.legs) or metres == WINDOWS[-1]
         if is_whole:
             self.lasting = estimate
+            uncorrected = abs(estimate.higher_than(self.correction))
+            self.margins = Margins(uncorrected / 2, max(0.0, estimate.higher_than(NO_CORRECTION)))
         if metres == WINDOWS[1]:
             self._judge_scale(estimate)
         if not estimate.is_to_scale:  # the labels may rest on a wrong depth, and the height surely does

@@ -19,6 +19,7 @@ MEMORY = 15.0  # metres over which a cell's changes are averaged: longer than a 
 RENEWAL = 2.0  # metres after which the mask is drawn again
 NEAR = 10.0  # metres; ground that is further hardly changes either
 STILL = 0.15  # of a lively cell's change
+DULL = 0.27  # the same, for the rest of a patch that is still somewhere: a drop lets a blur through
 
 
 def quality(sight: Sight) -> float:
@@ -72,11 +73,14 @@ class Stuck:
 
     def _found(self, camera: Camera, shape: Shape) -> Array | None:
         change, road, labelled = np.asarray(self._means)
-        still = (change < STILL * np.percentile(change, 75)) & (labelled > 0.5)
+        change = np.where(labelled > 0.5, change / (np.percentile(change, 75) + 1e-9), np.inf)
+        still = change < STILL
         road_beyond = np.maximum.accumulate(((road > 0.1) & ~still).sum(axis=1)) >= 3
         cells = camera.resized(shape, change.shape)
         near = level_rays(cells, change.shape)[2] * NEAR < -camera.position[2]
         stuck = cv2.erode((still & near & (road < 0.9)).view(np.uint8), np.ones((3, 3)))
-        if not stuck[road_beyond].any():  # a blank wall has none beyond it
+        if not stuck[road_beyond | (self.mask is not None)].any():  # a blank wall has none; a row of cars may hide it
             return None
-        return cv2.resize(cv2.dilate(stuck, np.ones((7, 7))), shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        patches = cv2.connectedComponents(cv2.erode((change < DULL).view(np.uint8), np.ones((3, 3))))[1]
+        whole = np.isin(patches, patches[stuck > 0]).view(np.uint8)
+        return cv2.resize(cv2.dilate(whole, np.ones((7, 7))), shape[::-1], interpolation=cv2.INTER_NEAREST) > 0

@@ -19,6 +19,7 @@ from geoseg_ros.geometry.rotation import about, quaternion_of
 from geoseg_ros.watch.sight import Sight
 
 TURN, HEIGHT, DEPTH = slice(0, 3), 3, 4
+BANK = 0  # the turn around the direction of travel, which only the road's plane shows
 NO_CORRECTION = np.zeros(5)
 UNKNOWNS = 8  # the five, and how the body turned between the pictures without the odometry knowing
 VAGUE = np.array([*np.radians([15, 15, 15]), 0.4, 0.4])  # what is assumed of the five before any reading

@@ -14,7 +14,7 @@ from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.tracks import SHORTEST_LEG, WITNESSES
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import Offset, Route, time_offset
-from geoseg_ros.watch.mount import STREET, Estimate, difference
+from geoseg_ros.watch.mount import Estimate, difference
 from geoseg_ros.watch.reading import DEPTH, NO_CORRECTION, VAGUE, Leg, consensus, corrected, misfits, read
 from geoseg_ros.watch.sight import Sight
 
@@ -29,7 +29,7 @@ class Findings(NamedTuple):
     correction: Array  # as `corrected` takes it
     deviations: Array  # of yaw, pitch and roll in degrees, and of the height in metres
     offset: Offset
-    depth_scale: float  # the depth's metres in one of the odometry's
+    depth_scale: float | None  # the depth's metres in one of the odometry's, if there is depth
     metres: float  # over which the pictures moved with the odometry
 
 
@@ -76,12 +76,11 @@ class Surveyor:
     def findings(self) -> Findings:
         estimate = Estimate(self.legs, NO_CORRECTION)
         found = corrected(self.camera, estimate.correction(NO_CORRECTION))
-        nudges = np.diag(np.where(estimate.noise < STREET, estimate.deviations, VAGUE))[:4]
+        nudges = np.diag(np.where(estimate.shown, estimate.deviations, VAGUE))[:4]
         deviations = np.linalg.norm([difference(found, corrected(found, nudge)) for nudge in nudges], axis=0)
         offset = time_offset(self.legs, estimate.reading, self._route)
-        return Findings(
-            estimate.correction(NO_CORRECTION), deviations, offset, math.exp(estimate.values[DEPTH]), estimate.metres
-        )
+        scale = math.exp(estimate.values[DEPTH]) if estimate.shown[DEPTH] else None
+        return Findings(estimate.correction(NO_CORRECTION), deviations, offset, scale, estimate.metres)
 
     def _best(self, cameras: list[Camera]) -> Camera:
         """The first stays unless another is clearly better."""

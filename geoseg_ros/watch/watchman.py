@@ -10,6 +10,7 @@ from geoseg_ros.classes import VEHICLE
 from geoseg_ros.geometry.camera import Camera, aimed
 from geoseg_ros.geometry.pose import Pose
 from geoseg_ros.geometry.tracks import SHORTEST_LEG, WITNESSES
+from geoseg_ros.parking.view import Margins
 from geoseg_ros.watch import picture
 from geoseg_ros.watch.clock import UNSURE, Route, time_offset
 from geoseg_ros.watch.faults import Finding, Kind, Log
@@ -24,7 +25,7 @@ REST = 0.06  # seconds from one comparison's end to the next one's start, while 
 STALE = 10.0  # seconds after which a key picture is given up
 CREEP = 0.02  # metres a second, under which the odometry says that we stand
 PLAIN = 0.4  # the share of the corners that usually agree, at the least
-ASTONISHING = np.array([*np.radians([10, 10, 12]), 0.35, np.inf])  # no street puts one reading this far off
+ASTONISHING = np.array([*np.radians([8, 8, 12]), 0.35, np.inf])  # no street puts one reading this far off
 FURTHEST_TURN = np.radians(20)  # that is corrected
 GOOD = 0.9  # the quality from which a picture counts in full
 POOR = 0.7  # the most for which any other counts
@@ -42,6 +43,7 @@ class Verdict(NamedTuple):
     pose: Pose  # at the moment when the picture was really taken
     trust: float  # 1 for a good picture, down to 0 for one that must not be used
     mask: Array | None  # true where the picture shows what travels with us
+    margins: Margins
 
 
 class Watchman:
@@ -91,7 +93,7 @@ class Watchman:
         is_good = self._quality >= GOOD and not self.log.has(Kind.POOR)
         trust = self.log.admits(metres) * (1.0 if is_good else min(self._quality, POOR))
         pose = self._pose(sight) if self.time_offset else pose
-        return Verdict(corrected(camera, self.correction), pose, trust, self._stuck.mask)
+        return Verdict(corrected(camera, self.correction), pose, trust, self._stuck.mask, self._follower.margins)
 
     def _pose(self, sight: Sight) -> Pose:
         return self._route.pose(sight.stamp + self.time_offset)
