@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -11,6 +12,7 @@ from geoseg_ros import Pipeline
 from geoseg_ros.bags.reader import Bag
 from geoseg_ros.bags.writer import Entry, write_bag
 from geoseg_ros.messages import fields
+from geoseg_ros.simulation.drive import Drive
 from geoseg_ros.simulation.export import EPOCH, FRAME, entries
 from geoseg_ros.timing import SECOND
 from geoseg_ros.timing.trajectory import NOTICES, Course
@@ -18,6 +20,13 @@ from geoseg_ros.timing.trajectory import NOTICES, Course
 PICTURES = "/camera/image_raw/compressed"
 EARLY = 2  # pictures before the first pose, with which the calibration reaches every node
 LEAP = SECOND * 8 // 10  # of the clock, beside the first car. The pictures around it would still match
+
+
+@pytest.fixture(scope="module")
+def raw_drive(raw_drive):
+    """At 30 Hz, so that all three must count the same frames."""
+    street = raw_drive.street
+    return Drive(street, replace(raw_drive.conditions, rate=30), [(street.length + 4, 9, 0)])
 
 
 @pytest.fixture(scope="module")
