@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default shared-memory segment is smaller than one camera frame, so best-effort images vanish.
-     The nodes use this profile unless you set one. Set it for the camera driver too: see docs/nodes.md. -->
+     Set this profile for the camera driver: see docs/nodes.md. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

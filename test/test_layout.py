@@ -79,6 +79,7 @@ def test_only_the_node_that_segments_loads_onnx_runtime(node, loaded):
     code = f"from geoseg_ros import environment; environment.prepare(); import sys, geoseg_ros.nodes.{node}"
     printed = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
     assert ["onnxruntime" in printed, "geoseg_ros.segmentation.segmenter" in printed] == [loaded, loaded]
+    assert not {"scipy.linalg", "scipy.spatial", "scipy.special"} & set(printed)
 
 
 def names_used(code):

@@ -22,6 +22,8 @@ from geoseg_ros.messages import Message
 from geoseg_ros.messages.fields import Fields
 
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+LARGE_PROFILE = "config/fastdds.xml"  # for those who send a camera's pictures
+NODE_PROFILE = "config/fastdds_nodes.xml"
 
 
 def latched(depth: int = 1) -> QoSProfile:
@@ -29,13 +31,15 @@ def latched(depth: int = 1) -> QoSProfile:
 
 
 @contextmanager
-def ros_session(arguments: list[str]) -> Iterator[None]:
-    """Ctrl-C ends the block quietly."""
+def ros_session(arguments: list[str], profile: str = LARGE_PROFILE) -> Iterator[None]:
+    """Ctrl-C ends the block quietly. `profile` gives way to any of the user's own."""
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)  # ROS from wheels, with nothing sourced
-    if not os.environ.keys() & PROFILE_VARIABLES and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+    given = [Path(os.environ[name]) for name in PROFILE_VARIABLES if name in os.environ]
+    is_ours = all(path.is_file() and path.read_bytes() == shipped(LARGE_PROFILE).read_bytes() for path in given)
+    if is_ours and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
         prefixes = os.environ["AMENT_PREFIX_PATH"].split(os.pathsep)
         renamed = any(Path(prefix, "lib/libfastdds.so").exists() for prefix in prefixes)  # and warns of the old name
-        os.environ.update(dict.fromkeys(PROFILE_VARIABLES[renamed:], str(shipped("config/fastdds.xml"))))
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES[renamed:], str(shipped(profile))))
     try:
         # rclpy's own handlers shut down from another thread, under a running callback.
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)

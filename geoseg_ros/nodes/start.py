@@ -18,14 +18,13 @@ def run(name: str) -> int:
     environment.prepare()
     import cv2
 
-    from geoseg_ros.nodes.runtime import executor_of, ros_session
+    from geoseg_ros.nodes.runtime import NODE_PROFILE, executor_of, ros_session
 
     cv2.setNumThreads(1)
     environment.spare_numba_its_blas()
     try:
-        with ros_session(sys.argv):
+        with ros_session(sys.argv, NODE_PROFILE):
             node = getattr(import_module(f"geoseg_ros.nodes.{name}"), name.title().replace("_", ""))()
-            gc.collect()
             gc.freeze()  # a full collection of all that was imported would stall a frame
             executor = executor_of(node)
             endings = list[bool]()
