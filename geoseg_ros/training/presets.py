@@ -37,7 +37,7 @@ class Preset:
 
 
 PRESETS = {
-    "realtime": Preset(Settings(smoothing=3, borrowing=10)),
+    "realtime": Preset(Settings(smoothing=3, borrowing=10, detail=0.5)),
     "paper": Preset(
         Settings(cell=1, grid_step=3, sizes=(10, 50, 200)),
         Boosting(5000, 1_200_000),
