@@ -186,6 +186,15 @@ def test_traffic_that_may_pass_for_parked_makes_no_space(case, depth_source):
     assert tracker.parked_count == 2 or case == "creeping" or depth_source == "none"
 
 
+def test_vehicles_that_creep_too_slowly_to_be_traffic_are_no_sign_of_parking():
+    rng = np.random.default_rng(700)
+    road = Street(rng, winding=1 / 60).vehicle().gap(7.5).vehicle().no_parking(8)
+    drive = Drive(road.lane(90, rng.uniform(2.6, 3.8), "creeping").no_parking(8), Conditions(700, "right"))
+    scores = score_drive(drive, track_drive(drive, Config()))
+    assert scores["parked"].false > 0, "the case has become too easy"
+    assert (scores["free"].found, scores["free"].false) == (1, 0)
+
+
 @pytest.mark.parametrize("curvature", [1 / 30, -1 / 30])
 def test_a_long_stretch_on_a_bend_follows_its_kerb(curvature):
     drive = driven(street(curvature=curvature).vehicle().gap(45).vehicle())

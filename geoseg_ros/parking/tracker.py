@@ -27,7 +27,7 @@ from geoseg_ros.parking.path import Path
 from geoseg_ros.parking.sections import SECTION, Span
 from geoseg_ros.parking.settings import ParkingSettings
 from geoseg_ros.parking.stretches import find_stretches, kerb_beyond
-from geoseg_ros.parking.traffic import PaceDetector, follow_trails, has_crept
+from geoseg_ros.parking.traffic import PaceDetector, creep, follow_trails
 from geoseg_ros.parking.vehicles import find_vehicles
 from geoseg_ros.parking.view import View
 from geoseg_ros.survey.slots import Slot
@@ -159,5 +159,5 @@ def warm_up() -> None:
     tracker = ParkingTracker(ParkingSettings())
     tracker.update(View(np.zeros((8, 8), np.uint8), np.ones((8, 8), np.float32), camera), Pose())
     assert tracker.path
-    has_crept(tracker.sections, tracker.path.beliefs, 0, 1, CAR_LENGTH, CAR_LENGTH)
+    creep(tracker.sections, tracker.path.beliefs, 0, 1, CAR_LENGTH, CAR_LENGTH)
     kerb_beyond(tracker.sections, 0, 1, CAR_LENGTH, CAR_LENGTH)

@@ -50,18 +50,18 @@ def follow_trails(sections: Array, beliefs: Array) -> None:
 
 
 @kernel
-def has_crept(sections: Array, beliefs: Array, start: int, stop: int, near: float, depth: float) -> bool:
-    """Whether a vehicle's ends moved by more than the depth's error, or by three times that if it is at the kerb."""
+def creep(sections: Array, beliefs: Array, start: int, stop: int, near: float, depth: float) -> float:
+    """How far a vehicle's ends moved, in errors of the depth. Right at the kerb, that counts only a third."""
     around = round(CAR_LENGTH / 4 / sections[0].step)
     front = max(0, round((near - DOOR) / CELL))
     while front * CELL < near and beliefs[start:stop, front]["vehicle"].max() < LABEL_ERROR:
         front += 1
     flank = beliefs[max(0, start - around) : stop + around, front : front + round(SURFACE / CELL)]
     moved = flank["shift"].sum() * sections[0].step * CELL / SURFACE
-    at_kerb = sections[(start + stop) // 2].kerb - near - depth < KERB_GAP
+    from_kerb = (sections[(start + stop) // 2].kerb - near - depth) / KERB_GAP
     thickness = np.count_nonzero(beliefs[start:stop]["vehicle"] > 0) * CELL / (stop - start)  # poor depth swells it
     error = (CELL + RANGE_ERROR * (near + CAR_LENGTH)) * max(1.0, thickness / (SURFACE + DOOR)) ** 2
-    return bool(moved > (1 + 2 * at_kerb) * error)
+    return float(moved / error * min(max(from_kerb, 1 / 3), 1.0))
 
 
 class PaceDetector:

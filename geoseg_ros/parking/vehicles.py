@@ -26,7 +26,7 @@ from geoseg_ros.parking.constants import (
 )
 from geoseg_ros.parking.sections import Span
 from geoseg_ros.parking.settings import Style
-from geoseg_ros.parking.traffic import has_crept
+from geoseg_ros.parking.traffic import creep
 
 SUMS = np.dtype([(name, "f8") for name in ("gain", "length", "tall")])
 BOX = np.dtype(
@@ -47,9 +47,10 @@ def find_vehicles(
     vehicles = []
     for start, stop, style, length, near, gain, _ in boxes.tolist():
         start, stop = first + start, first + stop
-        if near <= reach and not has_crept(sections, beliefs, start, stop, near, styles[style].depth):
+        if near <= reach:
             stayed = beliefs["stayed"][start:stop].sum() * CELL * sections["step"][0] > VEHICLE_COST
             confidence = (1 if stayed else 1 - LABEL_ERROR) / (1 + math.exp(-gain / VEHICLE_COST))
+            confidence = min(confidence, 1 - creep(sections, beliefs, start, stop, near, styles[style].depth) / 2)
             if confidence > 1 / 2:
                 vehicles.append(Span(start, stop, styles[style], length, (near, near), confidence))
     return vehicles
