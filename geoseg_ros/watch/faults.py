@@ -89,10 +89,7 @@ class Log:
             fault = self._open.setdefault(kind, Fault(kind, stamp, stamp - self._start))
             fault.detail = detail or fault.detail
         for kind, fault in list(self._open.items()):
-            rate = (
-                1 if kind in finding.suspected else -1 if kind not in self.doubts else 0 if self.has(kind) else -FADING
-            )
-            weight = self._weights[kind] = min(self._weights.get(kind, 0) + rate * min(seconds, PATIENCE), 2 * PATIENCE)
+            weight = self._weights[kind] = self._weighed(kind, kind in finding.suspected, min(seconds, PATIENCE))
             if weight >= PATIENCE and not self.has(kind):
                 self._named.add(kind)
                 self.faults.append(fault)
@@ -101,6 +98,15 @@ class Log:
                 self.doubts.discard(kind)
                 self._open.pop(kind).ended = stamp
                 del self._weights[kind]
+
+    def _weighed(self, kind: Kind, is_suspected: bool, seconds: float) -> float:
+        weight = self._weights.get(kind, 0)
+        if is_suspected:
+            proof = PATIENCE if kind is Kind.SCALE else seconds  # many looks have gone into that one
+            return min(weight + proof, 2 * PATIENCE)
+        if kind not in self.doubts:
+            return weight - seconds
+        return weight if self.has(kind) else weight - FADING * seconds
 
     def admits(self, metres: float) -> bool:
         """Whether a frame may be used now. If not, the `metres` since the last one go unsurveyed."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from geoseg_ros.arrays import Array
 from geoseg_ros.geometry.camera import Camera
-from geoseg_ros.parking.view import Margins
-from geoseg_ros.watch.reading import BANK, DEPTH, HEIGHT, LONGER, NO_CORRECTION, TURN, Leg, consensus, misfits
+from geoseg_ros.parking.view import NO_MARGINS, Margins
+from geoseg_ros.watch.reading import BANK, DEPTH, HEIGHT, LONGER, TURN, Leg, consensus, misfits
 
 # By how much real streets and real odometry mislead over `STREET_METRES`: camber, ramps, and a drifting GNSS.
 STREET = np.array([*np.radians([1.3, 1.3, 2.5]), 0.06, 0.04])
@@ -19,7 +19,8 @@ USUAL_MISFIT = 5.0  # that three in four readings stay under
 BIAS = 0.3  # the share of a reading's error that the next one repeats, as on a wet road
 FEWEST = 5  # legs that can change the mount
 LONG_ODOMETRY = 0.05  # makes a space of a gap that is 0.3 m too short
-SLIGHT = 0.04  # of the height: the spaces need no margin for it
+SLIGHT = 0.04  # of a distance: the spaces need no margin for it
+LEVER = 2.5  # the share by which a radian of pitch moves the ground that is two camera heights out
 SHORT_ODOMETRY = 0.1  # only loses spaces
 WINDOWS = (4.0, 12.0, 28.0, 100.0)  # metres: the larger a knock, the shorter the way that shows it
 
@@ -41,8 +42,9 @@ class Estimate:
         else:
             self.deviations *= WITHOUT_DEPTH
             self.shown[HEIGHT] &= self.shown[TURN].all()  # a strip of road looks the same from higher and steeper
-        self.error = self.noise * np.sqrt(1 + BIAS**2 * len(legs))  # of the measuring alone
-        self.deviations = np.hypot(self.deviations, self.error)
+        repeated = np.sqrt(1 + BIAS**2 * len(legs))
+        self._inflation = repeated * np.sqrt(max(1, discord))  # of the reading's own deviations
+        self.deviations = np.hypot(self.deviations, repeated * self.noise)
 
     @property
     def is_to_scale(self) -> bool:
@@ -68,10 +70,20 @@ class Estimate:
             refuted[[BANK, HEIGHT]] = False
         return bool(refuted.any())
 
-    def higher_than(self, correction: Array) -> float:
-        """The share by which the camera is higher than `correction` has it, if that is sure and matters."""
-        share = float(np.expm1(self.values[HEIGHT] - correction[HEIGHT]))
-        return share * (abs(share) > SLIGHT + self.error[HEIGHT] and not self.shown[DEPTH])
+    def margins(self, correction: Array) -> Margins:
+        """Without depth, things are placed by the road's plane, and nothing else checks the odometry's metre."""
+        if self.shown[DEPTH]:
+            return NO_MARGINS
+        higher = np.eye(5)[HEIGHT]
+        further = higher + np.copysign(LEVER, self.reading.information[BANK, HEIGHT]) * np.eye(5)[BANK]
+        misplaced = self._sure_share(further, self.values - correction)
+        return Margins(abs(misplaced) / 2, max(0.0, self._sure_share(higher, self.values)))
+
+    def _sure_share(self, weights: Array, misses: Array) -> float:
+        """The share that a weighted sum of the misses comes to, or 0 if that is slight or unsure."""
+        deviation = np.sqrt(weights @ self.reading.covariance @ weights)
+        share = float(np.expm1(weights @ misses))
+        return share if abs(share) > SLIGHT + self._inflation * deviation else 0.0
 
     def refines(self, correction: Array) -> bool:
         return bool((np.abs(self.values - correction) > REFINEMENT + self.noise).any())
@@ -85,7 +97,7 @@ class Follower:
         self.legs: deque[Leg] = deque(maxlen=400)
         self.lasting: Estimate | None = None  # over the longest window, since the last knock
         self.wrong_scale: float | None = None  # the depth's metres in one of the odometry's, while they disagree
-        self.margins = Margins()
+        self.margins = NO_MARGINS
         self._due = np.zeros(len(WINDOWS))  # the metres after which each window is looked at again
 
     def add(self, leg: Leg) -> None:
@@ -110,8 +122,7 @@ class Follower:
         is_whole = len(legs) == len(self.legs) or metres == WINDOWS[-1]
         if is_whole:
             self.lasting = estimate
-            uncorrected = abs(estimate.higher_than(self.correction))
-            self.margins = Margins(uncorrected / 2, max(0.0, estimate.higher_than(NO_CORRECTION)))
+            self.margins = estimate.margins(self.correction)
         if metres == WINDOWS[1]:
             self._judge_scale(estimate)
         if not estimate.is_to_scale:  # the labels may rest on a wrong depth, and the height surely does

@@ -44,8 +44,12 @@ class Reading:
     information: Array  # the inverse of their covariance; singular where the pictures say nothing
 
     @cached_property
+    def covariance(self) -> Array:
+        return np.linalg.inv(self.information + np.diag(VAGUE**-2))
+
+    @cached_property
     def deviations(self) -> Array:
-        return np.sqrt(np.diag(np.linalg.inv(self.information + np.diag(VAGUE**-2))))
+        return np.sqrt(np.diag(self.covariance))
 
 
 class Leg(NamedTuple):
