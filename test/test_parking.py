@@ -186,6 +186,19 @@ def test_traffic_that_may_pass_for_parked_makes_no_space(case, depth_source):
     assert tracker.parked_count == 2 or case == "creeping" or depth_source == "none"
 
 
+def test_a_kerb_that_every_third_view_calls_road_is_a_driveway():
+    drive = driven(street().vehicle().gap(8).vehicle().gap(8).vehicle())
+    first, second = (place["x"] for place in drive.truth()["free"])
+    tracker = ParkingTracker(Config())
+    for index, time in enumerate(drive.frame_times):
+        shot = drive.shot(time, picture=False)
+        dropped = (shot.labels == HORIZONTAL) & (index % 3 == 0) & (drive.reckoned(time).x > (first + second) / 2)
+        tracker.update(
+            View(np.where(dropped, np.uint8(ROAD), shot.labels), shot.depth, drive.camera), drive.reckoned(time)
+        )
+    assert [slot.pose.x for slot in tracker.slots if slot.free] == pytest.approx([first], abs=0.5)
+
+
 def test_vehicles_that_creep_too_slowly_to_be_traffic_are_no_sign_of_parking():
     rng = np.random.default_rng(700)
     road = Street(rng, winding=1 / 60).vehicle().gap(7.5).vehicle().no_parking(8)

@@ -16,6 +16,7 @@ SIZE = 512  # cells a side, of a square that scrolls with us
 BELIEF = np.dtype(  # each is 0 for ground that was not seen
     [
         ("road", "f4"),  # from 1 for road to -1 for its border: pavement or an obstacle
+        ("drivable", "f4"),  # above 0 where more views saw road than wrong labels explain, as at a dropped kerb
         ("vehicle", "f4"),  # from 1 for a standing vehicle's surface to -1 for a place that was seen through
         ("stayed", "f4"),  # the same surface, if more than one view met it
         ("tall", "f4"),  # from 1 for a vehicle that is higher than a car to -1 for one that is not
@@ -74,6 +75,7 @@ def _believe(tallies: Array, centre_i: int, centre_j: int, starts: Array, steps:
             obstacle = cell.obstacle * (cell.obstacle_views >= 2)
             against = LABEL_ERROR * cell.clear + (1 + odds) * cell.no_vehicle  # depth alone is often wrong on paint
             belief.road = _balance(cell.road, cell.pavement)
+            belief.drivable = _balance(odds * cell.road, cell.pavement + odds * obstacle)
             if cell.vehicle + obstacle == 0:  # as most cells are
                 belief.clear = _balance(cell.clear, 0.0)
                 belief.vehicle = _balance(0.0, against)

@@ -73,7 +73,7 @@ def _free_runs(
             road += beliefs[i, k].road
             vehicle += max(beliefs[i, k].vehicle, 0.0)
         section.room = clear / max(1, len(strip))
-        if section.kerb > furthest or max(sections[max(i - 1, 0)].kerb_seen, section.kerb_seen) < -1 / 2:
+        if section.kerb > furthest or (_is_open(sections, beliefs, max(i - 1, 0)) and _is_open(sections, beliefs, i)):
             section.reason = NO_KERB
         elif near < clearance - CAR_WIDTH:
             section.reason = TOO_NARROW if section.kerb_seen > 0 else NOT_SEEN
@@ -87,6 +87,14 @@ def _free_runs(
             goes_on = runs[-1][1] == i > 0 and abs(section.kerb - sections[i - 1].kerb) < KERB_SLOPE * depths[i]
             runs.append((runs.pop()[0] if goes_on else i, i + 1))
     return runs[1:]
+
+
+@kernel
+def _is_open(sections: Array, beliefs: Array, i: int) -> bool:
+    """Whether one could drive on over a section's kerb line: nothing just behind it is surely pavement."""
+    kerb = round(sections[i].kerb / CELL)
+    behind = beliefs[i, min(kerb, beliefs.shape[1] - 1) : kerb + round(CAR_WIDTH / 2 / CELL)]["drivable"]
+    return bool(behind.min() > 0)
 
 
 @kernel
