@@ -152,6 +152,11 @@ RULES = {  # the truth, the slots, and then true, found and false
     "too far across": ({"free": [at(20, 19)]}, [stretch(14, 7, 1, -4.9), stretch(24, 7, 1, -5.1)], (3, 1, 1)),
     "running on into maybe": ({"free": [at(5.5, 11)], "maybe_free": pieces(11, 19)}, [stretch(9.5, 19, 3)], (1, 1, 0)),
     "running on into nothing": ({"free": [at(5.5, 11)]}, [stretch(9.5, 19, 3)], (1, 1, 2)),
+    "running on, in pieces": (
+        {"free": [at(13, 20)], "maybe_free": pieces(-2, 4)},
+        [stretch(9, 18, 3), stretch(21, 6, 1)],
+        (3, 3, 0),
+    ),
     "maybe excuses no surplus": ({"free": [at(6, 11.6)], "maybe_free": pieces(0, 12)}, [stretch(6, 12, 2)], (1, 1, 1)),
     "one more that may fit": (
         {"free": [at(6, 11.9)], "maybe_free": [at(6, 11.9, capacity=1)]},

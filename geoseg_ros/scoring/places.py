@@ -101,25 +101,32 @@ def judge_spaces(slots: list[Slot], true: list[Place], capacities: list[int], ma
     def is_open(indices: list[int]) -> bool:
         return bool(indices) and indices[0] >= len(true)
 
+    def runs_on(slot: Slot) -> list[int]:
+        """The `maybe` places that an end of the stretch lies in, beyond any true one."""
+        ends = (under(slot, sign * slot.length / 2) for sign in (1, -1))
+        return [j for end in ends if is_open(end) for j in end]
+
+    def is_excused(indices: list[int]) -> bool:
+        return any(places[j].capacity is None for j in indices)
+
     spaces = [
         (slot, under(slot, slot.length * ((index + 0.5) / slot.capacity - 0.5)))
         for slot in slots
         for index in range(slot.capacity)
     ]
-    costs = [
-        {j: math.dist(slot.pose[:2], tree.data[j]) / (1 + longest) + SECOND_CHOICE * (j >= len(true)) for j in indices}
-        for slot, indices in spaces
-    ]
+
+    def cost(slot: Slot, j: int) -> float:
+        """Where a stretch comes in pieces, its surplus is that of the piece which runs on."""
+        nearness = math.dist(slot.pose[:2], tree.data[j]) / (1 + longest)
+        return nearness + SECOND_CHOICE * ((j >= len(true)) + is_excused(runs_on(slot)) / 2)
+
+    costs = [{j: cost(slot, j) for j in indices} for slot, indices in spaces]
     seats = seated(costs, [*capacities, *(place.capacity or 0 for place in maybe)])
     claims = []
     for (slot, indices), seat in zip(spaces, seats):
         found = seat is not None and seat < len(true)
         place = seat if found else next((j for j in indices if j < len(true)), None)
-        excuses = indices
-        if place is not None:
-            ends = (under(slot, sign * slot.length / 2) for sign in (1, -1))
-            excuses = [j for end in ends if is_open(end) for j in end]
-        excused = any(places[j].capacity is None for j in excuses)
+        excused = is_excused(indices if place is None else runs_on(slot))
         claims.append(Claim(slot, place, found, seat is None and not excused))
     return claims
 
