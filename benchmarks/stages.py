@@ -1,4 +1,4 @@
-"""What each stage of a model adds on a labelled folder's test split, overall and near borders."""
+"""What each stage of a model adds on a labelled folder's test split, overall and near borders, and what it costs."""
 
 import argparse
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from speed import milliseconds, yardstick
 
 from geoseg_ros import Segmenter
 from geoseg_ros.arrays import Array
@@ -29,15 +30,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--pixels", type=int, help="the area to work at, in place of the model's")
     arguments = parser.parse_args()
-    segmenter = Segmenter.load(arguments.model)
+    cv2.setNumThreads(1)
+    segmenter = Segmenter.load(arguments.model, pixels=arguments.pixels)
     samples = list(LabelledFolder(arguments.folder).samples("test", segmenter.classes))
+    frames = [at_working_size(sample.frame, segmenter.settings) for sample in samples]
     stages: dict[str, Callable[[Frame], Array]] = {
         "first stage": lambda frame: resampled(segmenter.first_stage(frame), frame.shape).argmax(axis=0),
         "with sharp borders": lambda frame: label_pixels(segmenter.first_stage(frame), frame.image)[0],
         "with the geodesic stage too": lambda frame: segmenter.segment(frame).labels,
     }
-    print("| | global | class average | mean IoU | mean IoU near borders |\n|---|---|---|---|---|")
+    print("| | global | class average | mean IoU | mean IoU near borders | yardsticks |\n|---|---|---|---|---|---|")
     for name, stage in stages.items():
 
         def label(frame: Frame, stage: Callable[[Frame], Array] = stage) -> Array:
@@ -45,7 +49,8 @@ def main() -> None:
 
         whole, rim = (scores(each, label, segmenter.classes) for each in (samples, map(near_borders, samples)))
         figures = whole["global_accuracy"], whole["class_accuracy"], whole["mean_iou"], rim["mean_iou"]
-        print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
+        cost = np.median(milliseconds(stage, frames)) / yardstick()
+        print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} | {cost:.2f} |")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,13 @@ def test_a_model_can_work_at_the_images_own_size(segmenter, shot):
     assert accuracy(labels, shot.labels) > 0.75
 
 
+def test_labels_do_not_shift_where_a_level_of_the_network_has_an_odd_side(shot):
+    first_stage = Segmenter.load("parking").first_stage
+    image = np.tile(shot.image[:224], (1, 2, 1))
+    whole, cut = (first_stage(Frame(each))[:, :, 60:110] for each in (image, image[:, :616]))
+    assert np.abs(whole - cut).mean() < 0.003
+
+
 def test_3d_points_do_not_tell_which_way_the_camera_looks(shot):
     cameras = [
         Camera(130, 130, 160, 120, (x, y, 1), aimed(heading, 0.3)) for x, y, heading in ((1, 0, 0), (2, -1, -1.6))
@@ -124,14 +131,16 @@ def test_segment_never_overwrites_its_input(refusal, shot, tmp_path):
     assert "overwrite" in refusal("segment", tmp_path / "a.png", "-o", tmp_path)
 
 
-@pytest.mark.parametrize(("name", "road", "vehicle"), [("kitti", 84, 75), ("camvid", 90, 70)])
+@pytest.mark.parametrize(("name", "road", "vehicle"), [("kitti", 87, 80), ("camvid", 93, 80)])
 def test_the_default_models_accuracy_on_real_roads(geoseg, data, name, road, vehicle):
     iou = json.loads(geoseg("evaluate", "parking", data / "labelled" / name, "--json")[1])["class_iou"]
     assert iou["road"] >= road
     assert iou["vehicle"] >= vehicle
 
 
-@pytest.mark.parametrize(("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 42), ("camvid-paper", 43.6)])
+@pytest.mark.parametrize(
+    ("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 44), ("camvid-paper", 43.6)]
+)
 def test_the_camvid_models_accuracy(geoseg, data, model, floor):
     assert json.loads(geoseg("evaluate", model, data / "labelled/camvid", "--json")[1])["mean_iou"] >= floor
 
@@ -160,7 +169,7 @@ def test_explain_draws_the_papers_pictures(geoseg, refusal, shot, tmp_path, mode
     assert (stages[20:260, 2:322] == shot.image).all()
     painted = np.argwhere((shapes[20:260, 2:322] != shot.image).any(axis=2))  # with gamma 0
     assert painted.mean(axis=0) == pytest.approx((200, 100), abs=8)
-    assert votes.shape[:2] == (12 * 264, 4 * 324)
+    assert votes.shape[:2] == ((4 if model == "parking" else 12) * 264, 4 * 324)
     (tmp_path / "out/a_stages.png").unlink()
     (tmp_path / "out/a_votes.png").write_text("mine")
     assert "not an earlier result" in refusal(*command)

@@ -20,6 +20,7 @@ from geoseg_ros.labelled.class_map import meanings_of
 from geoseg_ros.labelled.folder import LabelledFolder, Sample
 from geoseg_ros.pictures import palette
 from geoseg_ros.segmentation.model import Model
+from geoseg_ros.segmentation.network import Network
 from geoseg_ros.training.augment import augmented
 from geoseg_ros.training.examples import gather_examples
 from geoseg_ros.training.presets import Boosting
@@ -212,7 +213,7 @@ def test_a_stored_network_is_unchanged_by_getting_its_normalisation_back():
     from geoseg_ros.training.architecture import FirstStageNet
 
     torch.manual_seed(0)
-    net = FirstStageNet.from_onnx(Model.load("parking").first_stage, 5)
+    net = FirstStageNet.from_onnx(Model.load("parking").float_network, 5)
     typical, other = ((torch.rand(2, 3, 64, 96), torch.rand(2, 4, 16, 24)) for _ in range(2))
     expected = net(*other)
     net.unfold(*typical)
@@ -220,7 +221,37 @@ def test_a_stored_network_is_unchanged_by_getting_its_normalisation_back():
     assert (net(*other) - expected).abs().max() < 1e-3
 
 
-@pytest.mark.parametrize(("name", "floors"), [("nuscenes_side", {"road": 84, "vehicle": 90})])
+def test_a_network_of_format_1_gains_blocks_that_change_nothing():
+    torch = pytest.importorskip("torch", reason="needs the `network` extra")
+    import onnx
+
+    from geoseg_ros.training.architecture import FirstStageNet
+
+    stored = onnx.load_from_string(Model.load("parking").float_network)
+    for tensor in [each for each in stored.graph.initializer if each.name.startswith("refinements")]:
+        stored.graph.initializer.remove(tensor)
+    net = FirstStageNet.from_onnx(stored.SerializeToString(), 5)
+    inputs = torch.rand(2, 3, 64, 96), torch.rand(2, 4, 16, 24)
+    net.unfold(*inputs)
+    grown = net(*inputs)
+    net.refinements = torch.nn.ModuleList([torch.nn.Identity()] * 3)
+    assert torch.equal(grown, net(*inputs))
+
+
+@pytest.mark.parametrize("name", ["parking", "parking-open"])
+def test_an_8_bit_network_labels_as_its_float_one_and_cannot_saturate(labelled, name):
+    onnx = pytest.importorskip("onnx", reason="needs the `network` extra")
+    model = Model.load(name)
+    frames = [sample.frame for sample in LabelledFolder(labelled).samples("test")]
+    quick, exact = (
+        [Network(each)(f).argmax(axis=0) for f in frames] for each in (model.first_stage, model.float_network)
+    )
+    assert np.mean(np.equal(quick, exact)) > (0.97 if model.classes == PARKING_CLASSES else 0.9)
+    stored = map(onnx.numpy_helper.to_array, onnx.load_from_string(model.first_stage).graph.initializer)
+    assert max(np.abs(each.astype(int)).max() for each in stored if each.dtype == np.int8) == 64  # 2 x 255 x 64 < 2**15
+
+
+@pytest.mark.parametrize(("name", "floors"), [("nuscenes_side", {"road": 86, "vehicle": 94})])
 def test_the_default_model_knows_real_side_views(geoseg, data, name, floors):
     figures = evaluated(geoseg, "parking", data / "labelled" / name)["class_iou"]
     assert all(figures[kind] > floor for kind, floor in floors.items())

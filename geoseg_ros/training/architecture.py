@@ -72,6 +72,11 @@ class Refinement(nn.Sequential):
         return x + super().forward(x)
 
 
+def _doubled(coarse: Tensor, fine: Tensor) -> Tensor:
+    """A level with an odd side covers less than the next coarser one. Squeezing that in would shift its labels."""
+    return interpolate(coarse, scale_factor=2.0, mode="bilinear")[:, :, : fine.shape[2], : fine.shape[3]]
+
+
 class FirstStageNet(nn.Module):
     """Class scores at a quarter of the image's size. Geometry joins in the decoder, so it can be absent."""
 
@@ -103,8 +108,8 @@ class FirstStageNet(nn.Module):
             levels.append(x := stage(x))
         coarsest, coarse, middle, fine = (side(level) for side, level in zip(self.sides, levels[::-1]))
         geometry = self.lift(geometry)
-        x = self.refinements[0](relu(coarse + interpolate(coarsest, coarse.shape[2:], mode="bilinear")))
-        x = interpolate(self.merges[0](x), middle.shape[2:], mode="bilinear")
+        x = self.refinements[0](relu(coarse + _doubled(coarsest, coarse)))
+        x = _doubled(self.merges[0](x), middle)
         x = self.refinements[2](relu(self.refinements[1](middle) + self.lift_coarse(geometry) + x))
         x = self.merges[1](x)
         return self.head(relu(fine + geometry + interpolate(x, scale_factor=2.0, mode="bilinear")))

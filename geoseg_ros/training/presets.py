@@ -44,7 +44,7 @@ PRESETS = {
         Boosting(1000, 1_200_000, 0.65, 0.7),
     ),
     "accurate": Preset(
-        Settings(detail=4, borrowing=10),
+        Settings(detail=4, borrowing=10, rays=0),  # a network sees the whole picture, so rays add nothing
         second=Boosting(150, 250_000),
         network=Schedule(3500, encoder_rate=5e-4, shapes=True),
     ),
