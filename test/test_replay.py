@@ -304,3 +304,8 @@ def test_a_bad_bag_costs_the_others_nothing(refusal, simulated, tmp_path):
 
 def test_a_file_past_its_limit_is_refused(refusal, simulated, tmp_path):
     assert "limit" in refusal("replay", simulated / "bag", "-o", tmp_path, "--config", next(simulated.glob("*/*.mcap")))
+
+
+def test_frames_makes_its_folder(geoseg, simulated, tmp_path):
+    assert geoseg("frames", simulated / "bag", "-o", tmp_path / "new", "--count", 1)[0] == 0
+    assert (tmp_path / "new/drafts.zip").is_file()

@@ -18,5 +18,7 @@ def run(arguments: Namespace) -> None:
     from geoseg_ros.replay.run import Replay
     from geoseg_ros.training.drafts import export_drafts
 
-    count = export_drafts(Replay(arguments.bag, *bag_options(arguments)), arguments.count, arguments.output)
+    replay = Replay(arguments.bag, *bag_options(arguments))
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    count = export_drafts(replay, arguments.count, arguments.output)
     print(f"wrote {count} frames with model-labelled drafts to {arguments.output}")
