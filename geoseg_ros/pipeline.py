@@ -169,6 +169,12 @@ class Pipeline:
                 except InputError as error:  # of an earlier frame than the caller's
                     self.problems[str(error)] += 1
 
+    def close(self) -> None:
+        """Count the last frames, and let go of the threads and the model. The results stay."""
+        self.catch_up()
+        self._workers.shutdown()
+        vars(self).pop("_segment", None)
+
     def _advance(self) -> None:
         """Take each frame whose pose is now known through the steps. Stereo fusion needs all, counted or not."""
         for frame, pose in self._gate.posed():

@@ -3,9 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -16,13 +16,13 @@ Result = TypeVar("Result")
 _pool = cache(ThreadPoolExecutor)
 
 
-class AtOnce:
+class AtOnce(Executor):
     """In place of a pool, where the caller would only wait for it."""
 
-    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+    def submit(self, work: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
         future: Future[Result] = Future()
         try:
-            future.set_result(work())
+            future.set_result(work(*arguments, **named))
         except Exception as error:
             future.set_exception(error)
         return future

@@ -106,7 +106,7 @@ class Replay:
                 self.stopped = True
                 break
         self._add_frames(final=True)
-        self.pipeline.catch_up()
+        self.pipeline.close()
         self._conclude()
 
     def _conclude(self) -> None:
