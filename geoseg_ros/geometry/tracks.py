@@ -101,6 +101,7 @@ def _divided(homogeneous: Array) -> Array:
 
 def _matched(first: Array, second: Array, points: Array, guesses: Array) -> tuple[Array, Array]:
     """Where the points went, and whether they look the same there."""
+    contrasts = _contrasts(first, points)  # even of none, so that a blank picture warms it up
     if not len(points):
         return np.empty((0, 2)), np.empty(0, bool)
     ends, found, difference = cv2.calcOpticalFlowPyrLK(
@@ -114,7 +115,7 @@ def _matched(first: Array, second: Array, points: Array, guesses: Array) -> tupl
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-5,
     )
-    return ends, (found[:, 0] > 0) & (difference[:, 0] < ALIKE * _contrasts(first, points))
+    return ends, (found[:, 0] > 0) & (difference[:, 0] < ALIKE * contrasts)
 
 
 @kernel
