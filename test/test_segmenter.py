@@ -139,7 +139,7 @@ def test_the_default_models_accuracy_on_real_roads(geoseg, data, name, road, veh
 
 
 @pytest.mark.parametrize(
-    ("model", "floor"), [("camvid-accurate", 55), ("camvid-realtime", 44), ("camvid-paper", 43.6)]
+    ("model", "floor"), [("camvid-accurate", 59.5), ("camvid-realtime", 44), ("camvid-paper", 43.6)]
 )
 def test_the_camvid_models_accuracy(geoseg, data, model, floor):
     assert json.loads(geoseg("evaluate", model, data / "labelled/camvid", "--json")[1])["mean_iou"] >= floor

@@ -238,7 +238,7 @@ def test_a_network_of_format_1_gains_blocks_that_change_nothing():
     assert torch.equal(grown, net(*inputs))
 
 
-@pytest.mark.parametrize("name", ["parking", "parking-open"])
+@pytest.mark.parametrize("name", ["parking", "parking-open", "camvid-accurate"])
 def test_an_8_bit_network_labels_as_its_float_one_and_cannot_saturate(labelled, name):
     onnx = pytest.importorskip("onnx", reason="needs the `network` extra")
     model = Model.load(name)
