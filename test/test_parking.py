@@ -139,10 +139,12 @@ def test_a_row_behind_oncoming_traffic(depth_source, tolerance):
 
 
 @pytest.mark.parametrize(
-    ("kind", "metres", "free"), [("car", 20, 3), ("car", 45, 0), ("bus", 20, 0)], ids=["short", "goes on", "bus stop"]
+    ("kind", "length", "metres", "free"),
+    [("van", 6, 20, 3), ("car", 4.5, 45, 0), ("truck", 7.5, 20, 0), ("bus", 12, 20, 0)],
+    ids=["short", "goes on", "lorry", "bus stop"],
 )
-def test_one_vehicle_confirms_only_a_stretch_that_soon_ends(kind, metres, free):
-    tracker = track_drive(driven(street().vehicle(kind).gap(metres).side_street(8)), Config())
+def test_one_vehicle_confirms_only_a_stretch_that_soon_ends(kind, length, metres, free):
+    tracker = track_drive(driven(street().vehicle(kind, length=length).gap(metres).side_street(8)), Config())
     assert tracker.free_count == free
     assert tracker.free_count + sum(slot.capacity for slot in tracker.unconfirmed) == metres // 6
 

@@ -39,10 +39,10 @@ def _stretches(spans: list[Span]) -> Iterator[tuple[int, int]]:
 def _stands_by(pieces: list[Span], vehicle: Span) -> bool:
     """Whether a likely vehicle stands in the strip of the first `pieces`: not out in a lane, nor on the verge.
 
-    A bus shows no more than a bus stop.
+    Only a car or a van will do. A bus shows no more than a bus stop, and traffic at our pace is drawn out as long.
     """
     piece = pieces[0]
-    if vehicle.length > 2 * vehicle.style.length:
+    if vehicle.length > 3 / 2 * vehicle.style.length:
         return False
     if vehicle.capacity or vehicle.confidence < 2 / 3 or vehicle.style.end_on != piece.style.end_on:
         return False
