@@ -90,11 +90,11 @@ def names_used(code):
     "path", [path for path in MODULES if "@kernel" in path.read_text()], ids=lambda path: path.stem
 )
 def test_no_kernel_can_go_stale(path):
-    """numba's cache notices edits to a kernel's own file only."""
+    """numba's cache notices edits to a kernel's own file only. Our checksum adds the vectors and plain numbers."""
     ours = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
-    safe = ("geoseg_ros.classes", "geoseg_ros.vectors", "geoseg_ros.parking.constants")
-    foreign = {a.name for n in ours if n.module.startswith("geoseg_ros") and n.module not in safe for a in n.names}
+    ours = [node for node in ours if node.module.startswith("geoseg_ros") and node.module != "geoseg_ros.vectors"]
     module = importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
+    foreign = {a.name for node in ours for a in node.names if not isinstance(getattr(module, a.name), int | float)}
     kernels = [value.py_func for value in vars(module).values() if hasattr(value, "py_func")]
     for function in (kernel for kernel in kernels if kernel.__module__ == module.__name__):
         assert not names_used(function.__code__) & foreign, function.__name__
