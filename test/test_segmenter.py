@@ -43,6 +43,13 @@ def test_depth_that_is_nowhere_known_is_no_depth(segmenter, drive, shot, unknown
     assert (segmenter(shot.image, np.full(drive.shape, float(unknown)), drive.camera).labels == without).all()
 
 
+def test_a_network_that_was_fitted_with_no_camera_ignores_one(drive, shot):
+    segmenter = Segmenter.load("camvid-accurate")
+    given, plain = (segmenter.first_stage(Frame(shot.image, *more)) for more in ((shot.depth, drive.camera), ()))
+    assert (given == plain).all()
+    assert len(np.unique(plain.argmax(axis=0))) > 3
+
+
 def test_depth_with_holes_and_of_another_size(segmenter, drive, shot):
     assert accuracy(segmenter(shot.image, shot.depth[::2, ::2], drive.camera).labels, shot.labels) > 0.93
 

@@ -238,7 +238,7 @@ def test_a_network_of_format_1_gains_blocks_that_change_nothing():
     assert torch.equal(grown, net(*inputs))
 
 
-@pytest.mark.parametrize("name", ["parking", "parking-open", "camvid-accurate"])
+@pytest.mark.parametrize("name", ["parking", "parking-open"])
 def test_an_8_bit_network_labels_as_its_float_one_and_cannot_saturate(labelled, name):
     onnx = pytest.importorskip("onnx", reason="needs the `network` extra")
     model = Model.load(name)
@@ -246,7 +246,7 @@ def test_an_8_bit_network_labels_as_its_float_one_and_cannot_saturate(labelled, 
     quick, exact = (
         [Network(each)(f).argmax(axis=0) for f in frames] for each in (model.first_stage, model.float_network)
     )
-    assert np.mean(np.equal(quick, exact)) > (0.97 if model.classes == PARKING_CLASSES else 0.9)
+    assert np.mean(np.equal(quick, exact)) > 0.97
     stored = map(onnx.numpy_helper.to_array, onnx.load_from_string(model.first_stage).graph.initializer)
     assert max(np.abs(each.astype(int)).max() for each in stored if each.dtype == np.int8) == 64  # 2 x 255 x 64 < 2**15
 

@@ -117,6 +117,10 @@ class FirstStageNet(nn.Module):
     def encoder_weights(self) -> list[Tensor]:
         return [weight for weight in (*self.stem.parameters(), *self.blocks.parameters()) if weight.requires_grad]
 
+    def ignore_geometry(self, first: int) -> None:
+        """Planes that no sample has would keep their random weights, and spoil each frame that has them."""
+        self.lift[0].conv.weight.data[:, first:] = 0
+
     @classmethod
     def from_imagenet(cls, classes: int) -> "FirstStageNet":
         net = cls(classes)

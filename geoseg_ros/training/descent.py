@@ -49,7 +49,11 @@ def _starting_network(start: bytes | None, samples: Sequence[Sample], schedule: 
     torch.manual_seed(seed)
     classes = samples[0].meanings.shape[1]
     if start is None:
-        return FirstStageNet.from_imagenet(classes)
+        net = FirstStageNet.from_imagenet(classes)
+        has_camera = any(sample.frame.camera for sample in samples)
+        has_depth = any(sample.frame.depth is not None for sample in samples)
+        net.ignore_geometry(4 if has_depth else 2 if has_camera else 0)
+        return net
     net = FirstStageNet.from_onnx(start, classes)
     (typical,) = random_views(samples, replace(schedule, batch=64), seed, range(1))
     net.unfold(as_input(typical.pictures), typical.extra)
