@@ -204,6 +204,14 @@ def test_a_knock_is_followed(town, frames):
     assert difference(town.camera, verdicts[-1].camera) == pytest.approx([3, 6, -2, 0], abs=0.7)
 
 
+def test_without_depth_the_kerb_since_a_knock_is_measured_short(town, frames):
+    knocked = [(*frame[:3], None, frame[4]) for frame in spoilt(frames, turned(town.camera, (0, 6, 0)))]
+    verdicts = watched(knocked, town.camera)[1]
+    corrected = next(verdict for verdict in verdicts if difference(town.camera, verdict.camera)[1] > 3)
+    assert verdicts[0].margins.mount == 0
+    assert corrected.margins.mount > 0.05
+
+
 def test_late_stamps_are_followed(town, frames):
     late = [(time + 0.12, *rest, town.reckoned(time + 0.12)) for time, *rest, _ in frames[:-3]]
     watchman, verdicts = watched(late, town.camera)

@@ -105,7 +105,10 @@ class Follower:
         self._due -= leg.share
         for index in np.flatnonzero((self._due <= 0) & (len(self.legs) >= FEWEST)):
             self._due[index] = min(WINDOWS[index] / 2, 10.0)
+            before = self.correction
             self._look(WINDOWS[index])
+            if self.correction is not before:
+                break  # so that the knock's margin is handed on, before a longer window clears it
 
     def latest(self, metres: float) -> list[Leg]:
         legs: list[Leg] = []
@@ -128,6 +131,7 @@ class Follower:
         if not estimate.is_to_scale:  # the labels may rest on a wrong depth, and the height surely does
             return
         if estimate.refutes(self.correction):
+            self.margins = estimate.margins(self.correction)  # for the kerb that was read since the knock
             self._begin_anew(estimate)
         elif is_whole and self.correction.any() and estimate.refines(self.correction):
             self.correction = estimate.correction(self.correction)
